@@ -1,0 +1,99 @@
+//! Which ranks share a node.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+/// The placement of a communicator's ranks on nodes. Nodes are numbered by their lowest rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topology {
+    ranks: usize,
+    placement: Placement,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Placement {
+    /// Takes no memory, so that a million ranks can be planned.
+    Blocked {
+        per_node: usize,
+    },
+    Listed(Arc<Listing>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Listing {
+    node_of: Vec<usize>,
+    members: Vec<Vec<usize>>,
+}
+
+impl Topology {
+    /// All ranks on one node.
+    pub fn one_node(ranks: usize) -> Self {
+        Self::blocked(ranks, ranks)
+    }
+
+    /// Consecutive ranks fill each node; the last may have fewer than `per_node`.
+    pub fn blocked(ranks: usize, per_node: usize) -> Self {
+        Self { ranks, placement: Placement::Blocked { per_node: per_node.clamp(1, ranks.max(1)) } }
+    }
+
+    /// Any placement, from one label per rank: ranks with equal labels share a node.
+    pub fn from_labels<L: Hash + Eq>(labels: impl IntoIterator<Item = L>) -> Self {
+        let mut numbers = HashMap::new();
+        let mut listing = Listing { node_of: Vec::new(), members: Vec::new() };
+        for (rank, label) in labels.into_iter().enumerate() {
+            let node = *numbers.entry(label).or_insert_with(|| {
+                listing.members.push(Vec::new());
+                listing.members.len() - 1
+            });
+            listing.members[node].push(rank);
+            listing.node_of.push(node);
+        }
+        let ranks = listing.node_of.len();
+        let per_node = listing.members.first().map_or(1, Vec::len);
+        if listing.node_of.iter().enumerate().all(|(rank, &node)| node == rank / per_node) {
+            return Self::blocked(ranks, per_node);
+        }
+        Self { ranks, placement: Placement::Listed(Arc::new(listing)) }
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// The number of nodes.
+    pub fn nodes(&self) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => self.ranks.div_ceil(*per_node),
+            Placement::Listed(listing) => listing.members.len(),
+        }
+    }
+
+    /// Whether there is more than one node, and a node with more than one rank.
+    pub fn has_hierarchy(&self) -> bool {
+        (2..self.ranks).contains(&self.nodes())
+    }
+
+    pub(crate) fn node_of(&self, rank: usize) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => rank / per_node,
+            Placement::Listed(listing) => listing.node_of[rank],
+        }
+    }
+
+    pub(crate) fn node_size(&self, node: usize) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => (self.ranks - node * per_node).min(*per_node),
+            Placement::Listed(listing) => listing.members[node].len(),
+        }
+    }
+
+    /// The rank that comes `index` places into `node`, in ascending order.
+    pub(crate) fn member(&self, node: usize, index: usize) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => node * per_node + index,
+            Placement::Listed(listing) => listing.members[node][index],
+        }
+    }
+}

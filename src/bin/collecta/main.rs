@@ -1,0 +1,3 @@
+//! The `collecta` command.
+
+fn main() {}

@@ -1,0 +1,4 @@
+//! Nonblocking MPI collectives as futures.
+
+pub mod algorithms;
+pub mod schedule;

@@ -1,0 +1,64 @@
+//! Which earlier steps a step conflicts with.
+
+use std::collections::BTreeMap;
+
+use super::{Action, BufferId, Region, StepId};
+
+/// The last write to a span of bytes, and the reads since.
+#[derive(Clone, Debug, Default)]
+struct Uses {
+    writer: Option<StepId>,
+    readers: Vec<StepId>,
+}
+
+/// The uses of every writable byte so far. A span runs from its key to the next.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hazards {
+    spans: BTreeMap<(BufferId, usize), Uses>,
+}
+
+impl Hazards {
+    /// Records a step, and returns the earlier ones that it must follow to have the effect that it
+    /// would have in a sequential program. Those that these in turn must follow are left out.
+    pub(crate) fn record(&mut self, step: StepId, action: &Action) -> Vec<StepId> {
+        let mut conflicts = Vec::new();
+        let written = action.writes().filter(|region| !region.is_empty());
+        let contended = |region: &Region| region.buffer.is_writable() && !region.is_empty();
+        for region in action.reads().filter(contended) {
+            for uses in self.spans_of(region) {
+                conflicts.extend(uses.writer);
+                uses.readers.push(step);
+            }
+        }
+        if let Some(region) = written {
+            for uses in self.spans_of(region) {
+                if uses.readers.is_empty() {
+                    conflicts.extend(uses.writer);
+                }
+                conflicts.append(&mut uses.readers);
+                uses.writer = Some(step);
+            }
+        }
+        conflicts.retain(|&other| other != step);
+        conflicts.sort_unstable();
+        conflicts.dedup();
+        conflicts
+    }
+
+    fn spans_of(&mut self, region: Region) -> impl Iterator<Item = &mut Uses> {
+        let (start, end) = ((region.buffer, region.offset), (region.buffer, region.end()));
+        self.split_at(start);
+        self.split_at(end);
+        self.spans.range_mut(start..end).map(|(_, uses)| uses)
+    }
+
+    fn split_at(&mut self, at: (BufferId, usize)) {
+        match self.spans.range((at.0, 0)..=at).next_back() {
+            Some((&key, _)) if key == at => {}
+            enclosing => {
+                let uses = enclosing.map(|(_, uses)| uses.clone()).unwrap_or_default();
+                self.spans.insert(at, uses);
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The nodes of the DAG.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Region;
+
+/// The position of a step in its schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StepId(pub usize);
+
+/// An action, and the earlier steps that must complete before it starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    /// What the step does.
+    pub action: Action,
+    /// Its dependencies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<StepId>,
+}
+
+/// What a step does.
+///
+/// The k-th send from one rank to another meets the k-th receive there from that rank, both
+/// counted in schedule order, in whatever order the steps run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Action {
+    /// Sends bytes to a rank.
+    Send {
+        /// The receiver.
+        to: usize,
+        /// The bytes.
+        data: Region,
+        /// When the step completes, and which receive it meets.
+        #[serde(default, skip_serializing_if = "SendMode::is_standard")]
+        mode: SendMode,
+    },
+    /// Receives a message, or from [`Source::AnyoneUntil`] any number of them.
+    Recv {
+        /// The sender.
+        from: Source,
+        /// Where the bytes go, and how many may come.
+        into: Target,
+    },
+    /// Copies between two regions of one length that do not overlap.
+    Copy {
+        /// The source.
+        from: Region,
+        /// The destination.
+        to: Region,
+    },
+    /// Applies the operator element by element: `into = left ⊕ right`.
+    Reduce {
+        /// The operand that comes first in rank order.
+        left: Region,
+        /// The operand that comes second.
+        right: Region,
+        /// The result: either operand, or a region that overlaps neither.
+        into: Region,
+    },
+    /// Runs code.
+    Callback(Callback),
+    /// A local fence: later steps wait for all earlier ones.
+    Barrier,
+}
+
+/// When a send completes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum SendMode {
+    /// Once its bytes may be overwritten, which may or may not be before they are received.
+    #[default]
+    Standard,
+    /// Only after the receive has started.
+    Synchronous,
+    /// As `Synchronous`, but it meets a receive from anyone and has no place in the pair's count.
+    Unannounced,
+}
+
+impl SendMode {
+    fn is_standard(&self) -> bool {
+        *self == Self::Standard
+    }
+}
+
+/// Whom a receive listens to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Source {
+    /// One message from this rank.
+    Rank(usize),
+    /// Every unannounced message, into [`Target::Inbox`], until this earlier step completes.
+    AnyoneUntil(StepId),
+}
+
+/// Where a receive puts its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Target {
+    /// The message fills this region.
+    Exact(Region),
+    /// The message fills the start of this region. A callback can read how much.
+    AtMost(Region),
+    /// The length is unknown: the exchange allocates the message when it arrives.
+    Inbox,
+}
+
+impl Target {
+    /// The region that may be written.
+    pub fn region(self) -> Option<Region> {
+        match self {
+            Self::Exact(region) | Self::AtMost(region) => Some(region),
+            Self::Inbox => None,
+        }
+    }
+}
+
+/// The code that a callback step runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Callback {
+    /// Fails the operation unless the receives brought this many bytes in all.
+    CheckLength {
+        /// The receives to add up.
+        receives: Vec<StepId>,
+        /// The right total.
+        expected: usize,
+    },
+    /// Calls the closure that was given with the schedule. A stored schedule cannot name one.
+    #[serde(skip_deserializing)]
+    User {
+        /// Tells the closure which of its callbacks this is.
+        id: usize,
+        /// The only bytes that it can read and, in a writable buffer, write.
+        data: Region,
+    },
+}
+
+impl Action {
+    /// The regions that the step reads.
+    pub fn reads(&self) -> impl Iterator<Item = Region> + use<> {
+        let regions = match *self {
+            Self::Send { data, .. } | Self::Callback(Callback::User { data, .. }) => {
+                [Some(data), None]
+            }
+            Self::Copy { from, .. } => [Some(from), None],
+            Self::Reduce { left, right, .. } => [Some(left), Some(right)],
+            _ => [None, None],
+        };
+        regions.into_iter().flatten()
+    }
+
+    /// The region that the step writes.
+    pub fn writes(&self) -> Option<Region> {
+        match *self {
+            Self::Recv { into, .. } => into.region(),
+            Self::Copy { to, .. } => Some(to),
+            Self::Reduce { into, .. } => Some(into),
+            Self::Callback(Callback::User { data, .. }) => {
+                data.buffer.is_writable().then_some(data)
+            }
+            _ => None,
+        }
+    }
+
+    /// The rank that the step sends to or receives from.
+    pub fn peer(&self) -> Option<usize> {
+        match *self {
+            Self::Send { to: peer, .. } | Self::Recv { from: Source::Rank(peer), .. } => Some(peer),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for StepId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
