@@ -1,4 +1,5 @@
 //! Nonblocking MPI collectives as futures.
 
 pub mod algorithms;
+pub mod analysis;
 pub mod schedule;

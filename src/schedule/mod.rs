@@ -10,6 +10,7 @@ mod text;
 use std::sync::Arc;
 
 pub use builder::Builder;
+pub(crate) use hazards::Hazards;
 pub use region::{BufferId, Region};
 pub use step::{Action, Callback, SendMode, Source, Step, StepId, Target};
 

@@ -1,0 +1,8 @@
+//! What can be learnt from schedules without running them.
+
+mod fault;
+pub(crate) mod matching;
+mod verify;
+
+pub use fault::{Fault, FaultKind, Site};
+pub(crate) use verify::check_local;
