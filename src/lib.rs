@@ -2,4 +2,7 @@
 
 pub mod algorithms;
 pub mod analysis;
+pub mod buffer;
+pub mod op;
 pub mod schedule;
+mod transport;

@@ -1,0 +1,62 @@
+//! Operators made from users' closures.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use super::Operator;
+use super::sealed::Combine;
+
+/// An operator that is applied in rank order: `left` always stands for lower ranks than `right`.
+///
+/// `combine` must be associative, because algorithms differ in how they group the ranks. If it
+/// panics, its operation fails.
+///
+/// ```
+/// // Composes the maps x -> ax + b, the lower rank's first.
+/// let compose = collecta::op::ordered(|[a, b]: [f64; 2], [c, d]: [f64; 2]| [c * a, c * b + d]);
+/// ```
+pub fn ordered<T: Pod, F: Fn(T, T) -> T + Send + 'static>(combine: F) -> Ordered<F> {
+    Ordered(combine)
+}
+
+/// An operator whose operands may come in any order, which allows more algorithms than [`ordered`].
+///
+/// `combine` must be associative and commutative. If it panics, its operation fails.
+///
+/// ```
+/// let saturating_sum = collecta::op::commutative(u8::saturating_add);
+/// ```
+pub fn commutative<T: Pod, F: Fn(T, T) -> T + Send + 'static>(combine: F) -> Commutative<F> {
+    Commutative(combine)
+}
+
+macro_rules! closure_operator {
+    ($operator:ident, $name:literal, commutative: $commutative:literal) => {
+        #[doc = concat!("The operator that [`", $name, "`] returns.")]
+        #[derive(Clone, Copy)]
+        pub struct $operator<F>(F);
+
+        impl<T: Pod, F: Fn(T, T) -> T + Send + 'static> Operator<T> for $operator<F> {}
+
+        impl<T, F: Fn(T, T) -> T> Combine<T> for $operator<F> {
+            const NAME: &'static str = $name;
+            const COMMUTATIVE: bool = $commutative;
+            const USER_CODE: bool = true;
+
+            #[inline]
+            fn combine(&self, left: T, right: T) -> T {
+                (self.0)(left, right)
+            }
+        }
+
+        impl<F> fmt::Debug for $operator<F> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($operator)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+closure_operator!(Ordered, "ordered", commutative: false);
+closure_operator!(Commutative, "commutative", commutative: true);

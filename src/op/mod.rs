@@ -1,0 +1,59 @@
+//! Reduction operators.
+//!
+//! | Operators | Elements |
+//! |---|---|
+//! | [`Sum`], [`Product`] | integers, floats, `num_complex::Complex` of floats |
+//! | [`Min`], [`Max`] | integers, floats |
+//! | [`MinLoc`], [`MaxLoc`] | [`Located`] integers and floats |
+//! | [`LogicalAnd`], [`LogicalOr`], [`LogicalXor`] | integers |
+//! | [`BitAnd`], [`BitOr`], [`BitXor`] | integers |
+//! | [`ordered`], [`commutative`] | any [`Pod`] type |
+//!
+//! # Overflow, NaN and zero
+//!
+//! A built-in operator gives the same bits whichever operand comes first, so ranks cannot disagree:
+//!
+//! - Integers wrap, in debug builds too.
+//! - A NaN operand gives NaN, also in [`Min`], [`Max`], [`MinLoc`] and [`MaxLoc`]. That is IEEE 754's
+//!   `minimum` and `maximum`, and unlike [`f64::min`], which hides a NaN.
+//! - A NaN result has the bits of [`f32::NAN`] or [`f64::NAN`]: signs and payloads are not kept.
+//! - `-0.0` is less than `0.0`.
+//!
+//! An operator runs only where two values meet. A reduction over one rank returns its input as it is.
+
+mod builtin;
+mod closure;
+mod kernel;
+mod located;
+mod number;
+#[cfg(test)]
+mod tests;
+
+use bytemuck::Pod;
+
+pub use builtin::{
+    BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor, Max, MaxLoc, Min, MinLoc, Product,
+    Sum,
+};
+pub use closure::{Commutative, Ordered, commutative, ordered};
+pub(crate) use kernel::{Kernel, erase};
+pub use located::Located;
+
+/// An associative way to combine two elements of type `T`.
+///
+/// The trait is sealed. Make an operator of your own with [`ordered`] or [`commutative`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reduction operator for elements of type `{T}`",
+    note = "`op::ordered` and `op::commutative` make an operator from a closure"
+)]
+pub trait Operator<T: Pod>: sealed::Combine<T> + Send + 'static {}
+
+mod sealed {
+    pub trait Combine<T> {
+        const NAME: &'static str;
+        const COMMUTATIVE: bool = true;
+        const USER_CODE: bool = false;
+
+        fn combine(&self, left: T, right: T) -> T;
+    }
+}

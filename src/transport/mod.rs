@@ -1,0 +1,3 @@
+//! Ways to move bytes between ranks.
+
+mod shm;

@@ -1,0 +1,3 @@
+//! Shared memory between the ranks of one node.
+
+mod ring;

@@ -1,0 +1,154 @@
+//! A lock-free queue from one process to another.
+//!
+//! ```text
+//! | position | slot | slot | ... | data ring |      slot: | stamp | length | header | inline payload |
+//! ```
+//!
+//! A frame is a header and a payload. The producer fills the next slot and then sets its stamp to
+//! the frame's number, and the consumer polls that stamp alone, so a frame with up to 8 bytes of
+//! payload crosses in one cache line. A payload too long for the slot lies in the data ring, in one
+//! piece; both ends work out where from the lengths so far. The consumer publishes its position,
+//! which the producer reads only when the queue looks full.
+
+#![allow(unsafe_code)]
+
+mod geometry;
+mod memory;
+#[cfg(test)]
+mod model;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use bytemuck::{bytes_of, pod_read_unaligned};
+
+use geometry::{Cursor, Geometry, HEADER, LENGTH, POSITION, Place, Position, STAMP};
+use memory::{Memory, Shared};
+
+/// The writing end of a queue.
+pub(crate) struct Producer<M = Shared> {
+    memory: M,
+    geometry: Geometry,
+    cursor: Cursor,
+    /// Where the consumer was when last looked at.
+    consumed: Position,
+}
+
+/// The reading end of a queue.
+pub(crate) struct Consumer<M = Shared> {
+    memory: M,
+    geometry: Geometry,
+    cursor: Cursor,
+}
+
+impl Producer {
+    /// # Safety
+    ///
+    /// `base` must be aligned to 128 bytes and point to `bytes` bytes that outlive the result. They
+    /// must start out zeroed, and be used by nothing but one producer and one consumer, which are
+    /// both given the same `bytes`.
+    pub(crate) unsafe fn new(base: *mut u8, bytes: usize) -> Self {
+        Self::over(Shared::new(base), Geometry::new(bytes), Cursor::default())
+    }
+}
+
+impl<M: Memory> Producer<M> {
+    fn over(memory: M, geometry: Geometry, cursor: Cursor) -> Self {
+        Self { memory, geometry, cursor, consumed: cursor.position }
+    }
+
+    /// The longest payload of one frame: a multiple of 64 that an empty queue always has room for.
+    #[inline]
+    pub(crate) fn max_payload(&self) -> usize {
+        self.geometry.max_payload
+    }
+
+    /// Appends a frame, or returns `false` if there is no room for it yet.
+    ///
+    /// # Panics
+    ///
+    /// If `payload` is longer than [`max_payload`](Self::max_payload).
+    #[inline]
+    #[must_use]
+    pub(crate) fn try_push(&mut self, header: &[u64; 6], payload: &[u8]) -> bool {
+        assert!(payload.len() <= self.max_payload(), "a payload must fit one frame");
+        let slot = self.geometry.slot(self.cursor);
+        let place = self.geometry.place(self.cursor, payload.len());
+        if !self.has_room_up_to(place.next.position) {
+            return false;
+        }
+        // SAFETY: the geometry's offsets are in bounds and aligned. The consumer has released
+        // these bytes, and will not look at them before it sees the stamp.
+        unsafe {
+            self.memory.write(place.payload, payload);
+            self.memory.write(slot + LENGTH, bytes_of(&(payload.len() as u32)));
+            self.memory.write(slot + HEADER, bytes_of(header));
+            self.memory.store_u32(slot + STAMP, self.cursor.stamp(), Release);
+        }
+        self.cursor = place.next;
+        true
+    }
+
+    #[inline]
+    fn has_room_up_to(&mut self, end: Position) -> bool {
+        if self.geometry.holds(self.consumed, end) {
+            return true;
+        }
+        // SAFETY: the position is in bounds and aligned, and only ever accessed atomically.
+        self.consumed = Position::from_bits(unsafe { self.memory.load_u64(POSITION, Acquire) });
+        self.geometry.holds(self.consumed, end)
+    }
+}
+
+impl Consumer {
+    /// # Safety
+    ///
+    /// As for [`Producer::new`].
+    pub(crate) unsafe fn new(base: *mut u8, bytes: usize) -> Self {
+        Self {
+            memory: Shared::new(base),
+            geometry: Geometry::new(bytes),
+            cursor: Cursor::default(),
+        }
+    }
+}
+
+impl<M: Memory> Consumer<M> {
+    /// The oldest frame's header and payload. The payload is aligned to 8 bytes at least.
+    #[inline]
+    pub(crate) fn peek(&self) -> Option<([u64; 6], &[u8])> {
+        let (place, len) = self.oldest()?;
+        let slot = self.geometry.slot(self.cursor);
+        // SAFETY: the producer wrote these bytes before the stamp, and leaves them alone until
+        // `pop`, which ends the borrow.
+        unsafe {
+            let header = self.memory.read(slot + HEADER, size_of::<[u64; 6]>());
+            Some((pod_read_unaligned(header), self.memory.read(place.payload, len)))
+        }
+    }
+
+    /// Discards the oldest frame, if there is one, and hands its space back to the producer.
+    #[inline]
+    pub(crate) fn pop(&mut self) {
+        if let Some((place, _)) = self.oldest() {
+            self.cursor = place.next;
+            // SAFETY: the position is in bounds and aligned, and only ever accessed atomically.
+            unsafe { self.memory.store_u64(POSITION, self.cursor.position.to_bits(), Release) };
+        }
+    }
+
+    /// The place and length of the oldest frame's payload.
+    #[inline]
+    fn oldest(&self) -> Option<(Place, usize)> {
+        let slot = self.geometry.slot(self.cursor);
+        // SAFETY: a stamp is in bounds and aligned, and only ever accessed atomically.
+        if unsafe { self.memory.load_u32(slot + STAMP, Acquire) } != self.cursor.stamp() {
+            return None;
+        }
+        // SAFETY: the stamp shows that the slot is filled, and it has not been handed back.
+        let len = unsafe { self.memory.read(slot + LENGTH, size_of::<u32>()) };
+        let len = pod_read_unaligned::<u32>(len) as usize;
+        Some((self.geometry.place(self.cursor, len), len))
+    }
+}
