@@ -6,3 +6,4 @@ mod verify;
 
 pub use fault::{Fault, FaultKind, Site};
 pub(crate) use verify::check_local;
+pub use verify::{Claim, Proof, verify, verify_safety};

@@ -15,6 +15,7 @@ struct Uses {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hazards {
     spans: BTreeMap<(BufferId, usize), Uses>,
+    effort: usize,
 }
 
 impl Hazards {
@@ -45,11 +46,16 @@ impl Hazards {
         conflicts
     }
 
+    /// The spans visited and the readers copied since the last call. It bounds time and memory.
+    pub(crate) fn take_effort(&mut self) -> usize {
+        std::mem::take(&mut self.effort)
+    }
+
     fn spans_of(&mut self, region: Region) -> impl Iterator<Item = &mut Uses> {
         let (start, end) = ((region.buffer, region.offset), (region.buffer, region.end()));
         self.split_at(start);
         self.split_at(end);
-        self.spans.range_mut(start..end).map(|(_, uses)| uses)
+        self.spans.range_mut(start..end).map(|(_, uses)| uses).inspect(|_| self.effort += 1)
     }
 
     fn split_at(&mut self, at: (BufferId, usize)) {
@@ -57,6 +63,7 @@ impl Hazards {
             Some((&key, _)) if key == at => {}
             enclosing => {
                 let uses = enclosing.map(|(_, uses)| uses.clone()).unwrap_or_default();
+                self.effort += uses.readers.len();
                 self.spans.insert(at, uses);
             }
         }

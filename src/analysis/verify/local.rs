@@ -1,5 +1,6 @@
 //! What one rank's schedule must satisfy before the engine may touch memory on its word.
 
+use super::budget::Budget;
 use super::reach::{Ordering, Reach};
 use crate::analysis::{Fault, FaultKind, Site};
 use crate::schedule::{
@@ -119,7 +120,7 @@ fn check_totals_wait(schedule: &Schedule) -> Result<(), Fault> {
             receives.iter().for_each(|id| reach.claim(Ordering { earlier: id.0, later }));
         }
     }
-    reach.refute().map_or(Ok(()), |Ordering { earlier, later }| {
+    reach.refute()?.map_or(Ok(()), |Ordering { earlier, later }| {
         let complaint = format_args!("counts step {earlier}, but does not wait for it");
         Err(Fault::at(FaultKind::InvalidStep, schedule, later, complaint))
     })
@@ -128,12 +129,14 @@ fn check_totals_wait(schedule: &Schedule) -> Result<(), Fault> {
 fn check_races(schedule: &Schedule) -> Result<(), Fault> {
     let mut reach = Reach::new(schedule.steps());
     let mut hazards = Hazards::default();
+    let mut budget = Budget::of_intervals(schedule.steps().iter().map(|s| 1 + s.after.len()).sum());
     for (later, step) in schedule.steps().iter().enumerate() {
+        budget.spend(hazards.take_effort())?;
         for StepId(earlier) in hazards.record(StepId(later), &step.action) {
             reach.claim(Ordering { earlier, later });
         }
     }
-    reach.refute().map_or(Ok(()), |Ordering { earlier, later }| {
+    reach.refute()?.map_or(Ok(()), |Ordering { earlier, later }| {
         let other = Site::new(schedule.shape().rank, earlier);
         let complaint = format_args!(
             "races with {}: they share bytes that one of them writes, and neither waits for the \

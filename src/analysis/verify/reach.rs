@@ -1,5 +1,7 @@
 //! Whether one step of a schedule waits for another, directly or not.
 
+use super::budget::Budget;
+use crate::analysis::Fault;
 use crate::schedule::{Action, Step, StepId};
 
 /// A claim that step `later` cannot start before step `earlier` has completed.
@@ -40,26 +42,29 @@ impl<'a> Reach<'a> {
     }
 
     /// A claim that does not hold, if there is one.
-    pub fn refute(mut self) -> Option<Ordering> {
+    pub fn refute(mut self) -> Result<Option<Ordering>, Fault> {
         self.open.sort_unstable();
         let by_earlier: Vec<_> = self.open.chunk_by(|a, b| a.earlier == b.earlier).collect();
-        by_earlier.chunks(Mask::BITS as usize).find_map(|batch| self.sweep(batch))
+        let mut budget = Budget::of_visits(self.steps.len());
+        let batches = by_earlier.chunks(Mask::BITS as usize);
+        batches.map(|batch| self.sweep(batch, &mut budget)).find_map(Result::transpose).transpose()
     }
 
-    fn sweep(&self, batch: &[&[Ordering]]) -> Option<Ordering> {
+    fn sweep(&self, batch: &[&[Ordering]], budget: &mut Budget) -> Result<Option<Ordering>, Fault> {
         let first = batch[0][0].earlier;
-        let last = batch.iter().copied().flatten().map(|claim| claim.later).max()?;
+        let last = batch.iter().copied().flatten().map(|claim| claim.later).fold(first, usize::max);
         let mut follows: Vec<Mask> = vec![0; last + 1 - first];
         for (bit, claims) in batch.iter().enumerate() {
             follows[claims[0].earlier - first] = 1 << bit;
         }
         for (index, step) in self.steps[first..=last].iter().enumerate() {
+            budget.spend(1 + step.after.len())?;
             for dependency in step.after.iter().filter_map(|id| id.0.checked_sub(first)) {
                 follows[index] |= follows[dependency];
             }
         }
-        batch.iter().enumerate().find_map(|(bit, claims)| {
+        Ok(batch.iter().enumerate().find_map(|(bit, claims)| {
             claims.iter().copied().find(|claim| follows[claim.later - first] & (1 << bit) == 0)
-        })
+        }))
     }
 }

@@ -1,0 +1,191 @@
+//! What each collective starts from and must end with.
+//!
+//! This is written from the definitions and shares no block arithmetic with the algorithms, so
+//! that a slip there cannot prove itself right.
+
+use std::ops::Range;
+
+use crate::algorithms::{Collective, Counts, Problem};
+use crate::analysis::{Fault, FaultKind};
+use crate::schedule::{BufferId, Region, Schedule};
+
+/// A part of an output: the combination of these ranks' inputs, from `origin` bytes into each.
+#[derive(Clone, Debug)]
+pub(super) struct Want {
+    pub ranks: Range<usize>,
+    pub origin: usize,
+    pub len: usize,
+}
+
+pub(super) struct Goal<'a> {
+    pub problem: &'a Problem,
+    blocks: Blocks,
+}
+
+/// Blocks that lie back to back, in bytes. Those of an alltoall are numbered `from * ranks + to`.
+enum Blocks {
+    Equal(usize),
+    StartingAt(Vec<usize>),
+}
+
+fn misfit(message: String) -> Fault {
+    Fault::new(FaultKind::Shape, message)
+}
+
+impl<'a> Goal<'a> {
+    /// Checks that the problem makes sense, and that the schedules have its buffers.
+    pub fn new(problem: &'a Problem, schedules: &[Schedule]) -> Result<Self, Fault> {
+        let (ranks, given) = (problem.ranks(), schedules.len());
+        if ranks != given {
+            return Err(misfit(format!("the problem has {ranks} ranks, the schedules {given}")));
+        }
+        if problem.root >= ranks {
+            return Err(misfit(format!("there is no root {} among {ranks} ranks", problem.root)));
+        }
+        let goal = Self { problem, blocks: blocks(problem).map_err(misfit)? };
+        schedules.iter().try_for_each(|schedule| goal.check_shape(schedule))?;
+        Ok(goal)
+    }
+
+    fn check_shape(&self, schedule: &Schedule) -> Result<(), Fault> {
+        let (shape, collective) = (schedule.shape(), self.problem.collective);
+        let rank = shape.rank;
+        let own = self.contribution(rank);
+        let input_len = if own.buffer == BufferId::Input { own.len } else { 0 };
+        let element_size =
+            if collective.reduces() { self.problem.element_size } else { shape.element_size };
+        for (what, actual, needed) in [
+            ("an element size", shape.element_size, element_size),
+            ("an input", shape.input_len, input_len),
+            ("an output", shape.output_len, self.output_len(rank)),
+        ] {
+            if actual != needed {
+                return Err(misfit(format!(
+                    "rank {rank} has {what} of {actual} bytes, but this {collective} needs {needed}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a rank's own data lies at the start.
+    pub fn contribution(&self, rank: usize) -> Region {
+        use Collective::*;
+        let Problem { collective, root, in_place, .. } = *self.problem;
+        let ranks = self.problem.ranks();
+        let input = |blocks| Region::new(BufferId::Input, self.bytes(blocks).len());
+        let output = |blocks| Region::new(BufferId::Output, self.bytes(blocks).len());
+        let either = |blocks| if in_place { output(blocks) } else { input(blocks) };
+        match collective {
+            Barrier => input(0..0),
+            Broadcast | Scatter | Scatterv if rank != root => input(0..0),
+            Broadcast | Reduce | Allreduce | Scan | Exscan => output(0..1),
+            Scatter | Scatterv => input(0..ranks),
+            Gather | Gatherv if rank != root => input(rank..rank + 1),
+            Gather | Gatherv | Allgather | Allgatherv if in_place => {
+                output(0..ranks).slice(self.bytes(rank..rank + 1))
+            }
+            Gather | Gatherv | Allgather | Allgatherv => input(rank..rank + 1),
+            Alltoall | Alltoallv | Alltoallw => either(rank * ranks..(rank + 1) * ranks),
+            ReduceScatter | ReduceScatterBlock => either(0..ranks),
+        }
+    }
+
+    /// The number of blocks that a rank's output must hold at the end.
+    fn parts(&self, rank: usize) -> usize {
+        use Collective::*;
+        let Problem { collective, root, in_place, .. } = *self.problem;
+        match collective {
+            Barrier => 0,
+            _ if matches!(self.blocks, Blocks::Equal(0)) => 0,
+            Gather | Gatherv if rank != root => 0,
+            Scatter | Scatterv if rank == root && in_place => 0,
+            Gather | Gatherv | Allgather | Allgatherv | Alltoall | Alltoallv | Alltoallw => {
+                self.problem.ranks()
+            }
+            _ => 1,
+        }
+    }
+
+    /// Those blocks, from the output's first byte on.
+    pub fn wants(&self, rank: usize) -> impl Iterator<Item = Want> {
+        use Collective::*;
+        let Problem { collective, root, .. } = *self.problem;
+        let ranks = self.problem.ranks();
+        (0..self.parts(rank)).map(move |part| {
+            let only = |rank| rank..rank + 1;
+            // The ranks to combine, the block that their inputs start with, and the block wanted.
+            let (ranks, first, block) = match collective {
+                Barrier | Broadcast => (only(root), 0, 0),
+                Reduce if rank != root => (only(rank), 0, 0),
+                Reduce | Allreduce => (0..ranks, 0, 0),
+                Scan => (0..rank + 1, 0, 0),
+                Exscan => (0..rank.max(1), 0, 0),
+                Gather | Gatherv | Allgather | Allgatherv => (only(part), part, part),
+                Scatter | Scatterv => (only(root), 0, rank),
+                Alltoall | Alltoallv | Alltoallw => (only(part), part * ranks, part * ranks + rank),
+                ReduceScatter | ReduceScatterBlock => (0..ranks, 0, rank),
+            };
+            Want {
+                ranks,
+                origin: self.bytes(first..block).len(),
+                len: self.bytes(only(block)).len(),
+            }
+        })
+    }
+
+    fn output_len(&self, rank: usize) -> usize {
+        let own = self.contribution(rank);
+        let parts = self.parts(rank);
+        let result = if parts <= 1 || matches!(self.problem.counts, Counts::Matrix(_)) {
+            self.wants(rank).map(|want| want.len).sum()
+        } else {
+            self.bytes(0..parts).len()
+        };
+        if own.buffer == BufferId::Output { own.end().max(result) } else { result }
+    }
+
+    fn bytes(&self, blocks: Range<usize>) -> Range<usize> {
+        match &self.blocks {
+            Blocks::Equal(len) => blocks.start * len..blocks.end * len,
+            Blocks::StartingAt(starts) => starts[blocks.start]..starts[blocks.end],
+        }
+    }
+}
+
+fn blocks(problem: &Problem) -> Result<Blocks, String> {
+    use Collective::*;
+    let (collective, ranks) = (problem.collective, problem.ranks());
+    let needed = match collective {
+        Alltoall | Alltoallv | Alltoallw => ranks * ranks,
+        _ if collective.has_one_buffer() => 1,
+        _ => ranks,
+    };
+    let too_long = || format!("the buffers of this {collective} are too long to exist");
+    let counts = match (&problem.counts, collective) {
+        (Counts::Uniform(count), _) => {
+            let len = count.checked_mul(problem.element_size);
+            let len = len.filter(|len| len.checked_mul(needed).is_some());
+            return len.map(Blocks::Equal).ok_or_else(too_long);
+        }
+        (Counts::PerRank(counts), Gatherv | Scatterv | Allgatherv | ReduceScatter)
+        | (Counts::Matrix(counts), Alltoallv | Alltoallw) => counts,
+        (Counts::Own(_) | Counts::PerPeer { .. }, _) => {
+            return Err("the problem has one rank's counts, but those of all are needed".into());
+        }
+        _ => {
+            return Err(format!(
+                "the problem's counts are not of the kind that {collective} takes"
+            ));
+        }
+    };
+    if counts.len() != needed {
+        return Err(format!("this {collective} needs {needed} counts, but has {}", counts.len()));
+    }
+    let mut starts = vec![0];
+    for (block, count) in counts.iter().enumerate() {
+        let len = count.checked_mul(problem.element_size);
+        starts.push(len.and_then(|len| len.checked_add(starts[block])).ok_or_else(too_long)?);
+    }
+    Ok(Blocks::StartingAt(starts))
+}
