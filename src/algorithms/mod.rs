@@ -1,9 +1,40 @@
 //! Pure functions from a problem to one rank's schedule, and their catalogue.
 
+mod algorithm;
+mod catalogue;
 mod collective;
+mod driver;
+mod error;
+mod parts;
 mod problem;
+mod restrictions;
+mod sizes;
 mod topology;
 
+mod allreduce;
+mod alltoall;
+mod barrier;
+mod broadcast;
+
+pub use algorithm::Algorithm;
+pub use catalogue::catalogue;
 pub use collective::Collective;
+pub use error::PlanError;
 pub use problem::{Counts, Problem};
+pub use restrictions::Restrictions;
 pub use topology::Topology;
+
+/// What every algorithm's file needs.
+mod prelude {
+    pub(super) use super::Restrictions;
+    pub(super) use super::algorithm::Recipe;
+    pub(super) use super::driver::Body;
+    pub(super) use super::parts::*;
+    pub(super) use crate::schedule::{Region, StepId};
+}
+
+/// Whether a user's `text` means `name`, whatever its letter case and word separator.
+fn is_spelling_of(text: &str, name: &str) -> bool {
+    let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+    text.trim().bytes().map(plain).eq(name.bytes().map(plain))
+}

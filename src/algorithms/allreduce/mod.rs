@@ -1,0 +1,4 @@
+//! Allreduces.
+
+pub mod recursive_doubling;
+pub mod recursive_exchange;

@@ -1,0 +1,16 @@
+//! In round k, ranks 2^k apart swap their partial results and both combine them. It is the
+//! recursive exchange of radix 2.
+
+use crate::algorithms::prelude::*;
+
+pub const RECIPE: Recipe = Recipe {
+    name: "recursive-doubling",
+    summary: "Ranks 1, 2, 4, … apart swap and combine the whole buffer",
+    restrictions: Restrictions::NONE,
+    formula: "lg p rounds, n lg p bytes",
+    body: Body::Unrooted(allreduce),
+};
+
+pub fn allreduce(team: &mut Team, data: Region) {
+    super::recursive_exchange::allreduce(team, data, 2);
+}

@@ -1,0 +1,3 @@
+//! Alltoalls.
+
+pub mod shuffle;

@@ -1,0 +1,20 @@
+//! In round k each rank signals the rank 2^k ahead, once it has heard from all earlier rounds. News
+//! of each arrival so reaches twice as many ranks per round.
+
+use crate::algorithms::prelude::*;
+
+pub const RECIPE: Recipe = Recipe {
+    name: "dissemination",
+    summary: "Each rank signals the ranks 1, 2, 4, … ahead",
+    restrictions: Restrictions::NONE,
+    formula: "⌈lg p⌉ rounds",
+    body: Body::Barrier(|team| disseminate(team, &mut Vec::new())),
+};
+
+/// Passes on the signals in `heard`, and adds those that arrive.
+pub fn disseminate(team: &mut Team, heard: &mut Vec<StepId>) {
+    for distance in doublings(team.size) {
+        team.signal(team.ahead(distance), heard);
+        heard.push(team.await_signal(team.behind(distance)));
+    }
+}

@@ -1,0 +1,15 @@
+//! The number of ranks that hold the data doubles in each round.
+
+use crate::algorithms::prelude::*;
+
+pub const RECIPE: Recipe = Recipe {
+    name: "binomial",
+    summary: "The whole buffer goes down a binomial tree",
+    restrictions: Restrictions::NONE,
+    formula: "⌈lg p⌉ rounds, n⌈lg p⌉ bytes",
+    body: Body::Rooted(broadcast),
+};
+
+pub fn broadcast(team: &mut Team, root: usize, data: Region) {
+    super::descend(team, &Tree::binomial(team, root), data);
+}

@@ -1,0 +1,19 @@
+//! The vocabulary that algorithms are written in.
+
+mod blocks;
+mod draft;
+mod fold;
+mod pacer;
+mod rounds;
+mod segments;
+mod team;
+mod tree;
+
+pub(super) use blocks::Blocks;
+pub(super) use draft::Draft;
+pub(super) use fold::Fold;
+pub(super) use pacer::Pacer;
+pub(super) use rounds::{RADIX, circulant_skips, doublings, powers};
+pub(super) use segments::Segments;
+pub(super) use team::Team;
+pub(super) use tree::Tree;

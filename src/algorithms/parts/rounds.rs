@@ -1,0 +1,23 @@
+//! The distances that successive rounds cover.
+
+use std::iter::successors;
+use std::ops::Range;
+
+/// The k of the radix-k algorithms.
+pub const RADIX: usize = 4;
+
+/// 1, `radix`, `radix`², … below `limit`.
+pub fn powers(radix: usize, limit: usize) -> impl Iterator<Item = usize> {
+    successors(Some(1), move |power| Some(power * radix)).take_while(move |&power| power < limit)
+}
+
+/// 1, 2, 4, … below `limit`.
+pub fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..limit.next_power_of_two().ilog2()).map(|exponent| 1 << exponent)
+}
+
+/// The ranges that `1..size` falls into when `size` is halved again and again, rounding up, highest
+/// first. In each round of a circulant algorithm, the peers are the range's start away.
+pub fn circulant_skips(size: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    doublings(size).map(move |divisor| size.div_ceil(2 * divisor)..size.div_ceil(divisor))
+}

@@ -1,0 +1,86 @@
+//! Spanning trees, as one member sees them.
+
+use std::ops::Range;
+
+use super::{Team, powers};
+
+/// A member and the subtree under it.
+pub struct Child {
+    pub member: usize,
+    pub span: Range<usize>,
+}
+
+/// One member's place in a tree.
+///
+/// Whatever the root, every subtree is a run of consecutive members, and each child's run adjoins
+/// those of the member and its earlier children. So blocks travel in one piece, and operands meet
+/// in rank order.
+pub struct Tree {
+    pub parent: Option<usize>,
+    /// Nearest first.
+    pub children: Vec<Child>,
+    /// The member's subtree, itself included.
+    pub span: Range<usize>,
+}
+
+impl Tree {
+    pub fn binomial(team: &Team, root: usize) -> Self {
+        Self::knomial(team, root, 2)
+    }
+
+    /// Aligned runs merge `radix` at a time. The root leads its run, and the first member any other.
+    pub fn knomial(team: &Team, root: usize, radix: usize) -> Self {
+        let (me, size) = (team.me, team.size);
+        let run = |start: usize, len: usize| {
+            let span = start..(start + len).min(size);
+            Child { member: if span.contains(&root) { root } else { start }, span }
+        };
+        let mut tree = Self { parent: None, children: Vec::new(), span: me..me + 1 };
+        for len in powers(radix, size) {
+            let merged = run(me - me % (len * radix), len * radix);
+            if merged.member != me {
+                tree.parent = Some(merged.member);
+                break;
+            }
+            let before = (merged.span.start..tree.span.start).step_by(len).rev();
+            let after = (tree.span.end..merged.span.end).step_by(len);
+            tree.children.extend(before.chain(after).map(|start| run(start, len)));
+            tree.span = merged.span;
+        }
+        tree
+    }
+
+    /// The runs on either side of a member hang from their middles.
+    pub fn binary(team: &Team, root: usize) -> Self {
+        let middle = |span: &Range<usize>| span.start.midpoint(span.end);
+        let (mut parent, mut top, mut span) = (None, root, 0..team.size);
+        while top != team.me {
+            span = if team.me < top { span.start..top } else { top + 1..span.end };
+            (parent, top) = (Some(top), middle(&span));
+        }
+        Self::between(top, parent, span, middle)
+    }
+
+    /// A line from the root to either end.
+    pub fn chain(team: &Team, root: usize) -> Self {
+        let (me, size) = (team.me, team.size);
+        let (parent, span) = match me.cmp(&root) {
+            std::cmp::Ordering::Less => (Some(me + 1), 0..me + 1),
+            std::cmp::Ordering::Equal => (None, 0..size),
+            std::cmp::Ordering::Greater => (Some(me - 1), me..size),
+        };
+        Self::between(me, parent, span, |side| if side.end == me { me - 1 } else { me + 1 })
+    }
+
+    /// `me` with one child, `top` of the run, on each side of it that `span` has.
+    fn between(
+        me: usize,
+        parent: Option<usize>,
+        span: Range<usize>,
+        top: impl Fn(&Range<usize>) -> usize,
+    ) -> Self {
+        let sides = [span.start..me, me + 1..span.end].into_iter().filter(|side| !side.is_empty());
+        let children = sides.map(|span| Child { member: top(&span), span }).collect();
+        Self { parent, children, span }
+    }
+}
