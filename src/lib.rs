@@ -5,4 +5,5 @@ pub mod analysis;
 pub mod buffer;
 pub mod op;
 pub mod schedule;
+pub mod select;
 mod transport;
