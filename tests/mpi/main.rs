@@ -1,0 +1,6 @@
+//! Tests on real MPI ranks.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod launch;
