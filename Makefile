@@ -1,0 +1,35 @@
+# make run     the overlap example and a short benchmark, on two ranks
+# make test    every test
+#
+# MPI=openmpi (the default) or MPI=mpich picks the library. For an installation of your own, add
+# MPICC=... MPIRUN=... CARGO_TARGET_DIR=... and no MPI package is installed.
+
+MPI ?= openmpi
+ifneq ($(filter-out openmpi mpich,$(MPI))$(words $(MPI)),1)
+$(error MPI must be openmpi or mpich, not "$(MPI)")
+endif
+
+# Debian and Ubuntu keep both libraries side by side, under suffixed names.
+suffix := $(if $(wildcard /etc/debian_version),.$(MPI))
+export MPICC = mpicc$(suffix)
+MPIRUN ?= mpirun$(suffix)
+# Cargo does not rebuild when MPICC changes, so each library has a folder of its own.
+export CARGO_TARGET_DIR = target/$(MPI)
+
+# Lets Open MPI 4 and 5 start as root, as in a container, and with two ranks on one core.
+launch = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
+	$(MPIRUN) -n 2
+library = $(if $(filter command line,$(origin MPICC)),,$(MPI))
+
+.PHONY: run test
+
+run:
+	@.ci/install $(library)
+	cargo build --release --bin collecta --example overlap
+	@$(launch) "$(CARGO_TARGET_DIR)/release/examples/overlap"
+	@$(launch) "$(CARGO_TARGET_DIR)/release/collecta" bench --sizes 8,64KiB allreduce broadcast alltoall
+
+test:
+	@.ci/install $(library) valgrind
+	cargo test
