@@ -16,7 +16,7 @@ use super::number::Real;
 // Packed, so that there is no padding whatever the size of `T`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C, packed)]
-pub struct Located<T: Copy> {
+pub struct Located<T> {
     value: T,
     index: usize,
 }
