@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::cost::{self, Cost, Terms};
 use super::driver::{self, Body};
 use super::{Collective, Counts, PlanError, Problem, Restrictions, catalogue};
 use crate::schedule::Schedule;
@@ -12,6 +13,7 @@ pub(super) struct Recipe {
     pub summary: &'static str,
     pub restrictions: Restrictions,
     pub formula: &'static str,
+    pub cost: fn(Terms) -> Option<Cost>,
     pub body: Body,
 }
 
@@ -67,9 +69,21 @@ impl Algorithm {
         self.recipe.restrictions
     }
 
-    /// Its rounds and bytes, as text.
+    /// Its rounds and bytes as text, counted as in [`Cost`].
+    ///
+    /// p is the number of ranks, n is [`Problem::agreed_size`] or else one block, s is the number of
+    /// segments in n, and there are q nodes of m ranks.
     pub fn cost_formula(&self) -> &'static str {
         self.recipe.formula
+    }
+
+    /// The exact cost of `problem`, without building a schedule.
+    ///
+    /// The closed forms cover root 0 with a single count. It is `None` for other problems, for those
+    /// that cannot be built, and where the formula's logarithms and quotients are not whole.
+    pub fn stated_cost(&self, problem: &Problem) -> Option<Cost> {
+        self.admit(problem).ok()?;
+        cost::evaluate(self.recipe.cost, problem)
     }
 
     /// Checks that the algorithm applies to `problem`. All ranks get the same answer.
@@ -89,19 +103,22 @@ impl Algorithm {
 
     /// The schedule of one rank, after validating and checking the problem.
     pub fn build(&self, problem: &Problem, rank: usize) -> Result<Schedule, PlanError> {
-        problem.validate()?;
-        self.check(problem)?;
+        self.admit(problem)?;
         driver::build(self.recipe.body, problem, rank)
     }
 
     /// The schedules of all ranks, in rank order. The problem must hold all ranks' counts.
     pub fn build_all(&self, problem: &Problem) -> Result<Vec<Schedule>, PlanError> {
-        problem.validate()?;
-        self.check(problem)?;
+        self.admit(problem)?;
         if matches!(problem.counts, Counts::PerPeer { .. }) && problem.ranks() > 1 {
             return Err(problem.needs("the counts of all pairs to plan all ranks"));
         }
         (0..problem.ranks()).map(|rank| driver::build(self.recipe.body, problem, rank)).collect()
+    }
+
+    fn admit(&self, problem: &Problem) -> Result<(), PlanError> {
+        problem.validate()?;
+        self.check(problem)
     }
 }
 

@@ -5,7 +5,8 @@ use super::sizes::MAX_BYTES;
 use super::{Counts, PlanError, Problem};
 use crate::schedule::{Region, Schedule};
 
-/// The function that writes an algorithm's steps, by the regions that it takes.
+/// The function that writes an algorithm's steps, by the regions that it takes. Its team has at
+/// least two members.
 #[derive(Clone, Copy)]
 pub(super) enum Body {
     Barrier(fn(&mut Team)),
@@ -30,7 +31,15 @@ pub(super) fn build(body: Body, problem: &Problem, rank: usize) -> Result<Schedu
     problem.validate_rank(rank)?;
     let mut draft = Draft::new(problem, rank);
     let (input, output) = (draft.input, draft.output);
-    run(body, &mut Team::whole(&mut draft), input, output);
+    let nothing_to_do = problem.agreed_size() == Some(0) && !matches!(body, Body::Barrier(_));
+    if problem.ranks() == 1 {
+        // A lone rank's result is its input, which in place is already there.
+        if !output.is_empty() {
+            Team::whole(&mut draft).copy(input, output);
+        }
+    } else if !nothing_to_do {
+        run(body, &mut Team::whole(&mut draft), input, output);
+    }
     let schedule = draft.finish();
     if schedule.shape().scratch_len > MAX_BYTES { Err(PlanError::TooLarge) } else { Ok(schedule) }
 }
@@ -89,12 +98,8 @@ fn blocks(problem: &Problem, region: Region, count: impl Fn(usize) -> usize) -> 
 
 /// Copies the blocks for other ranks to scratch, one by one so that each can leave when ready.
 fn set_aside(team: &mut Team, blocks: &Blocks) -> Blocks {
-    if team.size == 1 {
-        return blocks.clone();
-    }
     let aside = blocks.moved(0..team.size, team.scratch(blocks.whole().len));
-    for distance in 1..team.size {
-        let peer = team.ahead(distance);
+    for peer in team.others() {
         team.copy(blocks.block(peer), aside.block(peer));
     }
     aside

@@ -3,6 +3,7 @@
 mod algorithm;
 mod catalogue;
 mod collective;
+mod cost;
 mod driver;
 mod error;
 mod parts;
@@ -11,14 +12,22 @@ mod restrictions;
 mod sizes;
 mod topology;
 
+mod allgather;
 mod allreduce;
 mod alltoall;
 mod barrier;
 mod broadcast;
+mod exscan;
+mod gather;
+mod reduce;
+mod reduce_scatter;
+mod scan;
+mod scatter;
 
 pub use algorithm::Algorithm;
 pub use catalogue::catalogue;
 pub use collective::Collective;
+pub use cost::Cost;
 pub use error::PlanError;
 pub use problem::{Counts, Problem};
 pub use restrictions::Restrictions;
@@ -28,6 +37,7 @@ pub use topology::Topology;
 mod prelude {
     pub(super) use super::Restrictions;
     pub(super) use super::algorithm::Recipe;
+    pub(super) use super::cost::{Cost, Terms};
     pub(super) use super::driver::Body;
     pub(super) use super::parts::*;
     pub(super) use crate::schedule::{Region, StepId};

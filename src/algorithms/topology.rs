@@ -89,6 +89,35 @@ impl Topology {
         }
     }
 
+    /// Whether each node holds consecutive ranks, and all but the last equally many.
+    pub(crate) fn is_blocked(&self) -> bool {
+        matches!(self.placement, Placement::Blocked { .. })
+    }
+
+    /// The number of ranks on the nodes below `node`.
+    pub(crate) fn ranks_before(&self, node: usize) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => (node * per_node).min(self.ranks),
+            Placement::Listed(listing) => listing.members[..node].iter().map(Vec::len).sum(),
+        }
+    }
+
+    /// All ranks, node by node.
+    pub(crate) fn ranks_by_node(&self) -> Vec<usize> {
+        let members = |node| (0..self.node_size(node)).map(move |index| self.member(node, index));
+        (0..self.nodes()).flat_map(members).collect()
+    }
+
+    /// The number of lower ranks on the node of `rank`.
+    pub(crate) fn index_in_node(&self, rank: usize) -> usize {
+        match &self.placement {
+            Placement::Blocked { per_node } => rank % per_node,
+            Placement::Listed(listing) => {
+                listing.members[listing.node_of[rank]].partition_point(|&other| other < rank)
+            }
+        }
+    }
+
     /// The rank that comes `index` places into `node`, in ascending order.
     pub(crate) fn member(&self, node: usize, index: usize) -> usize {
         match &self.placement {

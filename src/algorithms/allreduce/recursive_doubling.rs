@@ -7,10 +7,16 @@ pub const RECIPE: Recipe = Recipe {
     name: "recursive-doubling",
     summary: "Ranks 1, 2, 4, … apart swap and combine the whole buffer",
     restrictions: Restrictions::NONE,
-    formula: "lg p rounds, n lg p bytes",
+    formula: "lg p rounds, n lg p bytes; ⌊lg p⌋ + 2 rounds unless p is a power of two",
+    cost,
     body: Body::Unrooted(allreduce),
 };
 
 pub fn allreduce(team: &mut Team, data: Region) {
     super::recursive_exchange::allreduce(team, data, 2);
+}
+
+fn cost(terms: Terms) -> Option<Cost> {
+    let fold_rounds = usize::from(!terms.p.is_power_of_two());
+    Some(Cost::new(terms.lg() + fold_rounds, terms.lg(), terms.n))
 }

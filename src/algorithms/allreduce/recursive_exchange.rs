@@ -1,6 +1,6 @@
-//! In each round, groups of k ranks send each other their partial results. All of a group combine
-//! them from left to right, so they get the same bits, in rank order. Ranks beyond a round number
-//! are folded in before and served after.
+//! On each level, groups of k ranks send each other their partial results. All of a group combine
+//! them from left to right, so they get the same bits, in rank order. The last level's groups may
+//! be smaller; ranks that fit no group are folded in before and served after.
 
 use crate::algorithms::prelude::*;
 
@@ -8,7 +8,8 @@ pub const RECIPE: Recipe = Recipe {
     name: "recursive-exchange",
     summary: "Groups of 4 ranks swap and combine the whole buffer",
     restrictions: Restrictions::NONE,
-    formula: "log₄ p levels",
+    formula: "3 log₄ p rounds in log₄ p levels, 3n log₄ p bytes",
+    cost: |terms| terms.knomial(),
     body: Body::Unrooted(|team, data| allreduce(team, data, RADIX)),
 };
 
@@ -24,12 +25,15 @@ pub fn allreduce(team: &mut Team, data: Region, radix: usize) {
 }
 
 fn exchange(group: &mut Team, data: Region) {
-    for distance in 1..group.size {
-        group.send(group.ahead(distance), data);
+    for to in group.others() {
+        group.send(to, data);
     }
-    let mut partial = if group.me == 0 { data } else { group.operand(0, data.len) };
-    for member in 1..group.size {
-        let operand = if member == group.me { data } else { group.operand(member, data.len) };
+    let mut operands = vec![data; group.size];
+    for from in group.others().rev() {
+        operands[from] = group.operand(from, data.len);
+    }
+    let mut partial = operands[0];
+    for (member, &operand) in operands.iter().enumerate().skip(1) {
         let into = if member < group.me { partial } else { data };
         group.reduce(partial, operand, into);
         partial = into;

@@ -1,3 +1,7 @@
-//! Alltoalls.
+//! Alltoalls: each rank has a block for each rank.
 
+pub mod bruck;
+pub mod pairwise;
+pub mod scattered;
+pub mod segmented_shuffle;
 pub mod shuffle;

@@ -7,7 +7,8 @@ pub const RECIPE: Recipe = Recipe {
     name: "shuffle",
     summary: "Round i sends to the rank i ahead, one peer at a time",
     restrictions: Restrictions::NONE,
-    formula: "p−1 rounds, (p−1)n bytes",
+    formula: "p − 1 rounds, (p−1)n bytes",
+    cost: |terms| Some(terms.per_peer(terms.p - 1)),
     body: Body::Alltoall(|team, send, recv| alltoall(team, send, recv, 1)),
 };
 

@@ -7,7 +7,8 @@ pub const RECIPE: Recipe = Recipe {
     name: "dissemination",
     summary: "Each rank signals the ranks 1, 2, 4, … ahead",
     restrictions: Restrictions::NONE,
-    formula: "⌈lg p⌉ rounds",
+    formula: "⌈lg p⌉ rounds, 0 bytes",
+    cost: |terms| Some(terms.binomial()),
     body: Body::Barrier(|team| disseminate(team, &mut Vec::new())),
 };
 

@@ -1,3 +1,4 @@
-//! Barriers.
+//! Barriers: no rank finishes before all have started.
 
 pub mod dissemination;
+pub mod two_level;

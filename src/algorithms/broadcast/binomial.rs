@@ -1,4 +1,4 @@
-//! The number of ranks that hold the data doubles in each round.
+//! Every rank that holds the data passes it on, so their number doubles in each round.
 
 use crate::algorithms::prelude::*;
 
@@ -7,6 +7,7 @@ pub const RECIPE: Recipe = Recipe {
     summary: "The whole buffer goes down a binomial tree",
     restrictions: Restrictions::NONE,
     formula: "⌈lg p⌉ rounds, n⌈lg p⌉ bytes",
+    cost: |terms| Some(terms.binomial()),
     body: Body::Rooted(broadcast),
 };
 

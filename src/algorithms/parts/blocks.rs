@@ -60,6 +60,15 @@ impl Blocks {
         Self { region, origin: (self.start)(range.start), ..self.clone() }
     }
 
+    /// The same blocks counted round from `first`, lying in that order in `region`.
+    pub fn rotated(&self, first: usize, region: Region) -> Self {
+        let (start, count) = (Rc::clone(&self.start), self.count);
+        Self::new(region, count, move |index| match (first + index).checked_sub(count) {
+            Some(wrapped) => start(count) + start(wrapped) - start(0),
+            None => start(first + index),
+        })
+    }
+
     pub fn block(&self, index: usize) -> Region {
         self.span(index..index + 1)
     }

@@ -21,3 +21,9 @@ pub fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
 pub fn circulant_skips(size: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
     doublings(size).map(move |divisor| size.div_ceil(2 * divisor)..size.div_ceil(divisor))
 }
+
+/// The run of `len` members that starts at a multiple of `len` and holds `member`.
+pub fn aligned_run(member: usize, len: usize) -> Range<usize> {
+    let start = member - member % len;
+    start..start + len
+}

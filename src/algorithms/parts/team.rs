@@ -37,9 +37,10 @@ impl<'a, 'p> Team<'a, 'p> {
         Team { me, size, draft: self.draft, rank_of, held_by: None }
     }
 
-    /// The same members, counted round from `first`.
-    pub fn starting_at(&mut self, first: usize) -> Team<'_, 'p> {
+    /// The same members, rotated so that `member` is at `place`.
+    pub fn rotated(&mut self, member: usize, place: usize) -> Team<'_, 'p> {
         let size = self.size;
+        let first = (member + size - place) % size;
         self.subteam(self.behind(first), size, move |index| (first + index) % size)
     }
 
@@ -69,6 +70,11 @@ impl<'a, 'p> Team<'a, 'p> {
     /// The member `distance` places before this one, going round.
     pub fn behind(&self, distance: usize) -> usize {
         (self.me + self.size - distance) % self.size
+    }
+
+    /// The other members, from the next one round to the previous.
+    pub fn others(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        (self.me + 1..self.size).chain(0..self.me)
     }
 
     pub fn scratch(&mut self, len: usize) -> Region {

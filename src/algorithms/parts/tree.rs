@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Team, powers};
+use super::{Blocks, Team, aligned_run, powers};
+use crate::schedule::Region;
 
 /// A member and the subtree under it.
 pub struct Child {
@@ -28,6 +29,15 @@ impl Tree {
         Self::knomial(team, root, 2)
     }
 
+    /// The subtree of any `member` in the binomial tree with root 0.
+    pub fn binomial_span(member: usize, size: usize) -> Range<usize> {
+        if member == 0 {
+            0..size
+        } else {
+            member..size.min(member + (1 << member.trailing_zeros()))
+        }
+    }
+
     /// Aligned runs merge `radix` at a time. The root leads its run, and the first member any other.
     pub fn knomial(team: &Team, root: usize, radix: usize) -> Self {
         let (me, size) = (team.me, team.size);
@@ -37,7 +47,7 @@ impl Tree {
         };
         let mut tree = Self { parent: None, children: Vec::new(), span: me..me + 1 };
         for len in powers(radix, size) {
-            let merged = run(me - me % (len * radix), len * radix);
+            let merged = run(aligned_run(me, len * radix).start, len * radix);
             if merged.member != me {
                 tree.parent = Some(merged.member);
                 break;
@@ -70,6 +80,17 @@ impl Tree {
             std::cmp::Ordering::Greater => (Some(me - 1), me..size),
         };
         Self::between(me, parent, span, |side| if side.end == me { me - 1 } else { me + 1 })
+    }
+
+    /// Where the blocks of the subtree lie on their way: in `all` on the root, in `own` on a leaf,
+    /// and in scratch between.
+    pub fn staging(&self, team: &mut Team, own: Region, all: &Blocks) -> Blocks {
+        let span = self.span.clone();
+        match self.parent {
+            None => all.clone(),
+            Some(_) if self.children.is_empty() => all.moved(span, own),
+            Some(_) => all.moved(span.clone(), team.scratch(all.span(span).len)),
+        }
     }
 
     /// `me` with one child, `top` of the run, on each side of it that `span` has.

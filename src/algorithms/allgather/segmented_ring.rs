@@ -1,0 +1,17 @@
+//! The ring, with each segment forwarded as soon as it is in. Links stay busy from one round to the
+//! next, also where blocks are unequal.
+
+use crate::algorithms::prelude::*;
+
+pub const RECIPE: Recipe = Recipe {
+    name: "segmented-ring",
+    summary: "Segments go round a ring",
+    restrictions: Restrictions::NONE,
+    formula: "(p−1)⌈s/p⌉ rounds, n(p−1)/p bytes",
+    cost: |terms| terms.segmented_ring(),
+    body: Body::Allgather(allgather),
+};
+
+pub fn allgather(team: &mut Team, own: Region, all: &Blocks) {
+    super::ring::in_segments(team, own, all, team.segments(all.whole()));
+}

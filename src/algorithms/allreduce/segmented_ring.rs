@@ -1,0 +1,23 @@
+//! The ring in segments. A finished segment starts its second lap at once, so the links do not
+//! pause between the two phases.
+
+use crate::algorithms::prelude::*;
+use crate::algorithms::{allgather, reduce_scatter};
+
+pub const RECIPE: Recipe = Recipe {
+    name: "segmented-ring",
+    summary: "Segments go round a ring twice",
+    restrictions: Restrictions::COMMUTATIVE,
+    formula: "2(p−1)⌈s/p⌉ rounds, 2n(p−1)/p bytes",
+    cost: |terms| terms.segmented_ring().map(Cost::twice),
+    body: Body::Unrooted(allreduce),
+};
+
+fn allreduce(team: &mut Team, data: Region) {
+    super::in_two_phases(
+        team,
+        data,
+        reduce_scatter::segmented_ring::reduce_scatter,
+        allgather::segmented_ring::allgather,
+    );
+}

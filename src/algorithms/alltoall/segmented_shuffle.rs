@@ -1,0 +1,31 @@
+//! The shuffle in segments. A rank finishes sending to one peer before it starts on the next, and
+//! stays at most a few segments ahead of what it has received. So all ranks change peers together,
+//! with no pause, and no receiver's link is shared.
+
+use crate::algorithms::prelude::*;
+
+pub const RECIPE: Recipe = Recipe {
+    name: "segmented-shuffle",
+    summary: "The shuffle in paced segments",
+    restrictions: Restrictions::NONE,
+    formula: "(p−1)s rounds, (p−1)n bytes",
+    cost: |terms| Some(terms.per_peer((terms.p - 1) * terms.segments(terms.n, terms.n * terms.p))),
+    body: Body::Alltoall(alltoall),
+};
+
+/// Segments in flight: enough to keep a link busy while a peer is slow to poll.
+const WINDOW: usize = 8;
+
+fn alltoall(team: &mut Team, send: &Blocks, recv: &Blocks) {
+    let segments = team.segments(send.whole());
+    let mut pacer = Pacer::new(WINDOW);
+    let mut last_send = None;
+    for distance in 1..team.size {
+        let (to, from) = (team.ahead(distance), team.behind(distance));
+        let previous_round = last_send;
+        for (data, into) in segments.of(send.block(to)).zip(segments.of(recv.block(from))) {
+            last_send = pacer.exchange(team, (to, data), (from, into));
+            team.order(previous_round, last_send);
+        }
+    }
+}

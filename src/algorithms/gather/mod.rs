@@ -1,0 +1,4 @@
+//! Gathers: one block from each rank goes to the root.
+
+pub mod binomial;
+pub mod linear;

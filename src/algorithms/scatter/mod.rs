@@ -1,0 +1,4 @@
+//! Scatters: one block of the root's goes to each rank.
+
+pub mod binomial;
+pub mod linear;
