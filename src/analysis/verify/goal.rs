@@ -39,9 +39,7 @@ impl<'a> Goal<'a> {
         if ranks != given {
             return Err(misfit(format!("the problem has {ranks} ranks, the schedules {given}")));
         }
-        if problem.root >= ranks {
-            return Err(misfit(format!("there is no root {} among {ranks} ranks", problem.root)));
-        }
+        problem.validate().map_err(|error| misfit(error.to_string()))?;
         let goal = Self { problem, blocks: blocks(problem).map_err(misfit)? };
         schedules.iter().try_for_each(|schedule| goal.check_shape(schedule))?;
         Ok(goal)
@@ -155,37 +153,26 @@ impl<'a> Goal<'a> {
 
 fn blocks(problem: &Problem) -> Result<Blocks, String> {
     use Collective::*;
-    let (collective, ranks) = (problem.collective, problem.ranks());
-    let needed = match collective {
-        Alltoall | Alltoallv | Alltoallw => ranks * ranks,
-        _ if collective.has_one_buffer() => 1,
-        _ => ranks,
-    };
-    let too_long = || format!("the buffers of this {collective} are too long to exist");
-    let counts = match (&problem.counts, collective) {
-        (Counts::Uniform(count), _) => {
-            let len = count.checked_mul(problem.element_size);
-            let len = len.filter(|len| len.checked_mul(needed).is_some());
-            return len.map(Blocks::Equal).ok_or_else(too_long);
+    let (ranks, size) = (problem.ranks(), problem.element_size);
+    match &problem.counts {
+        Counts::Uniform(_) if problem.collective == Barrier => Ok(Blocks::Equal(0)),
+        Counts::Uniform(count) => {
+            // A valid problem bounds one rank's buffer, but not all pairs' blocks together.
+            let is_pairwise = matches!(problem.collective, Alltoall | Alltoallv | Alltoallw);
+            if is_pairwise && (count * size * ranks).checked_mul(ranks).is_none() {
+                return Err("the buffers of all ranks together are too long to exist".into());
+            }
+            Ok(Blocks::Equal(count * size))
         }
-        (Counts::PerRank(counts), Gatherv | Scatterv | Allgatherv | ReduceScatter)
-        | (Counts::Matrix(counts), Alltoallv | Alltoallw) => counts,
-        (Counts::Own(_) | Counts::PerPeer { .. }, _) => {
-            return Err("the problem has one rank's counts, but those of all are needed".into());
+        Counts::PerRank(counts) | Counts::Matrix(counts) => {
+            let ends = counts.iter().scan(0, |end, count| {
+                *end += count * size;
+                Some(*end)
+            });
+            Ok(Blocks::StartingAt([0].into_iter().chain(ends).collect()))
         }
-        _ => {
-            return Err(format!(
-                "the problem's counts are not of the kind that {collective} takes"
-            ));
+        Counts::Own(_) | Counts::PerPeer { .. } => {
+            Err("the problem has one rank's counts, but those of all are needed".into())
         }
-    };
-    if counts.len() != needed {
-        return Err(format!("this {collective} needs {needed} counts, but has {}", counts.len()));
     }
-    let mut starts = vec![0];
-    for (block, count) in counts.iter().enumerate() {
-        let len = count.checked_mul(problem.element_size);
-        starts.push(len.and_then(|len| len.checked_add(starts[block])).ok_or_else(too_long)?);
-    }
-    Ok(Blocks::StartingAt(starts))
 }
