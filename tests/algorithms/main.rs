@@ -1,0 +1,10 @@
+//! The catalogue, judged by its schedules alone: nothing here runs them.
+
+mod cases;
+mod cost;
+mod errors;
+mod leanness;
+mod manual;
+mod problems;
+mod scale;
+mod verified;
