@@ -6,7 +6,7 @@ use std::fmt;
 
 use bytesize::ByteSize;
 
-use crate::algorithms::{Collective, Counts, Problem};
+use crate::algorithms::{Collective, Counts, ExactSize, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Condition {
@@ -208,15 +208,8 @@ impl fmt::Display for Condition {
                 write!(f, "{} {} ", quantity.word(), relation.word())?;
                 match bound {
                     Bound::Pof2 => f.write_str("pof2"),
-                    Bound::Number(number) => {
-                        // A unit rounds, and a threshold must read back as it was.
-                        let short = format!("{:.0}", ByteSize(number));
-                        if quantity.is_bytes() && short.parse() == Ok(ByteSize(number)) {
-                            f.write_str(&short)
-                        } else {
-                            write!(f, "{number}")
-                        }
-                    }
+                    Bound::Number(bytes) if quantity.is_bytes() => ExactSize(bytes).fmt(f),
+                    Bound::Number(number) => number.fmt(f),
                 }
             }
         }
