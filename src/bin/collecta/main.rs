@@ -1,3 +1,63 @@
 //! The `collecta` command.
 
-fn main() {}
+mod call;
+mod list;
+mod machine;
+mod predict;
+mod show;
+mod table;
+mod units;
+mod verify;
+
+use std::error::Error;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+const EXAMPLES: &str = "\
+Examples:
+  collecta list allreduce
+  collecta show broadcast --ranks 6 --size 1MiB
+  collecta verify --all
+  collecta predict allreduce --ranks 64 --ranks-per-node 8 --size 4MiB";
+
+/// Inspect, verify and predict the schedules of MPI collectives.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::Args),
+    Show(show::Args),
+    Verify(verify::Args),
+    Predict(predict::Args),
+}
+
+fn main() -> ExitCode {
+    let out = &mut io::stdout();
+    let result = match Cli::parse().command {
+        Command::List(args) => list::run(args, out),
+        Command::Show(args) => show::run(args, out),
+        Command::Verify(args) => verify::run(args, out),
+        Command::Predict(args) => predict::run(args, out),
+    };
+    match result.and_then(|()| Ok(out.flush()?)) {
+        Err(error) if !is_closed_pipe(error.as_ref()) => {
+            // If stderr is closed too, the status is all that is left to tell.
+            let _ = writeln!(io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn is_closed_pipe(error: &(dyn Error + 'static)) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,146 @@
+//! The flags that describe one call of a collective, and the file that can take their place.
+
+use std::path::{Path, PathBuf};
+
+use collecta::algorithms::{Collective, Counts, PlanError, Problem, Topology};
+use collecta::analysis::ScheduleFile;
+use collecta::select::{Rules, Selector};
+
+use crate::{Result, units};
+
+const DEFAULT_SIZE: usize = 1024;
+
+/// What a subcommand works on.
+#[derive(Clone)]
+pub enum Target {
+    Collective(Collective),
+    File(PathBuf),
+}
+
+impl Target {
+    pub fn parse(text: &str) -> std::result::Result<Self, PlanError> {
+        match text.parse() {
+            Ok(collective) => Ok(Self::Collective(collective)),
+            Err(_) if text.contains(['.', '/']) || Path::new(text).exists() => {
+                Ok(Self::File(text.into()))
+            }
+            Err(unknown) => Err(unknown),
+        }
+    }
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Call")]
+pub struct CallArgs {
+    /// Use this algorithm. `collecta list` has the names.
+    #[arg(long, short, value_name = "NAME")]
+    pub algorithm: Option<String>,
+    /// The number of ranks.
+    #[arg(long, short = 'p', value_name = "N")]
+    pub ranks: Option<usize>,
+    /// The bytes in the buffer, or in each block of a gather, scatter, allgather, alltoall or
+    /// reduce-scatter: 512, 64KiB, 1.5MB. [default: 1KiB]
+    #[arg(long, short = 'n', value_parser = units::size, requires = "ranks")]
+    size: Option<usize>,
+    /// The elements of each rank, or of each pair (row by row) in alltoallv and alltoallw.
+    #[arg(long, value_name = "N,N,...", value_delimiter = ',')]
+    #[arg(conflicts_with = "size", requires = "ranks")]
+    counts: Vec<usize>,
+    /// The bytes in one element. [default: 1; in a reduction 8, or 4, 2 or 1 to divide the size]
+    #[arg(long, value_name = "SIZE", value_parser = units::size, requires = "ranks")]
+    element_size: Option<usize>,
+    /// The root. [default: 0]
+    #[arg(long, value_name = "RANK", requires = "ranks")]
+    root: Option<usize>,
+    /// Fill each node with this many consecutive ranks. [default: all on one node]
+    #[arg(long, value_name = "N", requires = "ranks")]
+    ranks_per_node: Option<std::num::NonZeroUsize>,
+    /// The operator is not commutative.
+    #[arg(long, requires = "ranks")]
+    ordered: bool,
+    /// The call is in place.
+    #[arg(long, requires = "ranks")]
+    in_place: bool,
+}
+
+impl CallArgs {
+    /// The call of `collective`. `per_node` applies if the flags do not place the ranks.
+    pub fn problem(&self, collective: Collective, per_node: Option<usize>) -> Result<Problem> {
+        let ranks = self.ranks.ok_or("give the number of ranks, as in --ranks 8")?;
+        if self.root.is_some() && !collective.has_root() {
+            return Err(format!("{collective} has no root").into());
+        }
+        if self.ordered && !collective.reduces() {
+            return Err(format!("{collective} has no operator to be --ordered").into());
+        }
+        let size = self.size.unwrap_or(DEFAULT_SIZE);
+        let natural = if collective.reduces() { 1 << size.trailing_zeros().min(3) } else { 1 };
+        let element_size = self.element_size.unwrap_or(natural);
+        let per_node = self.ranks_per_node.map(usize::from).or(per_node).unwrap_or(ranks);
+        let problem = Problem::new(collective, ranks)
+            .topology(Topology::blocked(ranks, per_node))
+            .root(self.root.unwrap_or(0))
+            .element_size(element_size)
+            .counts(self.counts(collective, size, element_size)?)
+            .commutative(!self.ordered)
+            .in_place(self.in_place);
+        problem.validate()?;
+        Ok(problem)
+    }
+
+    fn counts(&self, collective: Collective, size: usize, element_size: usize) -> Result<Counts> {
+        let count = size.checked_div(element_size).ok_or(PlanError::EmptyElement)?;
+        match (self.counts.as_slice(), collective) {
+            ([], _) if size.is_multiple_of(element_size) => Ok(Counts::Uniform(count)),
+            ([], _) => Err(format!(
+                "a --size of {size} bytes is not a whole number of {element_size}-byte elements"
+            )
+            .into()),
+            (all, Collective::Alltoallv | Collective::Alltoallw) => Ok(Counts::Matrix(all.into())),
+            (all, _) => Ok(Counts::PerRank(all.into())),
+        }
+    }
+
+    /// Reads a schedule file, which leaves nothing for these flags to say.
+    pub fn load(&self, path: &Path) -> Result<ScheduleFile> {
+        if *self != Self::default() {
+            return Err("a file holds its own call; leave out --ranks and --algorithm".into());
+        }
+        Ok(ScheduleFile::load(path)?)
+    }
+}
+
+/// The placement that a file states, or else `per_node` ranks on each node, or else one node.
+pub fn topology_of(file: &ScheduleFile, per_node: Option<usize>) -> Topology {
+    match file.problem() {
+        Some(problem) if problem.topology.nodes() > 1 => problem.topology.clone(),
+        _ => Topology::blocked(file.ranks(), per_node.unwrap_or(file.ranks())),
+    }
+}
+
+/// The name of a file's schedules, and the problem that they solve.
+pub fn caption_of(file: &ScheduleFile, path: &Path) -> String {
+    let name = file.name().map_or_else(|| path.display().to_string(), str::to_owned);
+    match file.problem() {
+        Some(problem) => format!("{name}: {problem}"),
+        None => name,
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RulesArgs {
+    /// The rules that choose the algorithm: default, mpich or a file. [default: $COLLECTA_RULES]
+    #[arg(long, value_name = "NAME|FILE")]
+    rules: Option<PathBuf>,
+}
+
+impl RulesArgs {
+    /// The selector that a program would have in this environment, with these rules.
+    pub fn selector(&self) -> Result<Selector> {
+        let selector = Selector::from_env()?;
+        Ok(match &self.rules {
+            Some(name) => selector.rules(Rules::named(name)?),
+            None => selector,
+        })
+    }
+}

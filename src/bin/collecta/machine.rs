@@ -1,0 +1,77 @@
+//! The flags that describe a machine to the cost model.
+
+use std::time::Duration;
+
+use collecta::analysis::{Link, Model};
+use humantime::parse_duration;
+
+use crate::units;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Machine")]
+pub struct MachineArgs {
+    /// L between nodes, as in 2us. This and the next three imply one rank per node, unless
+    /// --ranks-per-node is given.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    latency: Option<Duration>,
+    /// o between nodes: the processor's time to send a message, and again to receive it.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    overhead: Option<Duration>,
+    /// g between nodes: the least time between two messages on a link.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    gap: Option<Duration>,
+    /// 1/G of each node's link, as in 3GB/s or 200Mbit/s.
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
+    bandwidth: Option<f64>,
+    /// L within a node.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    local_latency: Option<Duration>,
+    /// o within a node.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    local_overhead: Option<Duration>,
+    /// g within a node.
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    local_gap: Option<Duration>,
+    /// 1/G of each rank within a node.
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
+    local_bandwidth: Option<f64>,
+    /// The longest message that leaves before its receive is ready.
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    eager_limit: Option<usize>,
+    /// The speed of a copy step.
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
+    copy_rate: Option<f64>,
+    /// The speed of a reduce step.
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
+    reduce_rate: Option<f64>,
+}
+
+impl MachineArgs {
+    pub fn model(&self) -> Model {
+        let mut model = Model::default();
+        adjust(&mut model.between, [self.latency, self.overhead, self.gap], self.bandwidth);
+        let local_times = [self.local_latency, self.local_overhead, self.local_gap];
+        adjust(&mut model.within, local_times, self.local_bandwidth);
+        model.eager_limit = self.eager_limit.unwrap_or(model.eager_limit);
+        model.copy_rate = self.copy_rate.unwrap_or(model.copy_rate);
+        model.reduce_rate = self.reduce_rate.unwrap_or(model.reduce_rate);
+        model
+    }
+
+    /// On one node the flags for the network would silently do nothing.
+    pub fn implied_ranks_per_node(&self) -> Option<usize> {
+        let any_time = self.latency.or(self.overhead).or(self.gap).is_some();
+        (any_time || self.bandwidth.is_some()).then_some(1)
+    }
+}
+
+fn adjust(
+    link: &mut Link,
+    [latency, overhead, gap]: [Option<Duration>; 3],
+    bandwidth: Option<f64>,
+) {
+    link.latency = latency.unwrap_or(link.latency);
+    link.overhead = overhead.unwrap_or(link.overhead);
+    link.gap = gap.unwrap_or(link.gap);
+    link.bandwidth = bandwidth.unwrap_or(link.bandwidth);
+}

@@ -1,0 +1,105 @@
+//! `collecta predict`.
+
+mod json;
+mod text;
+
+use std::io::Write;
+use std::path::Path;
+
+use collecta::algorithms::{Algorithm, Collective, Topology};
+use collecta::analysis::{AnalysisError, Model, Prediction, plan, predict};
+use collecta::select::Choice;
+
+use crate::Result;
+use crate::call::{CallArgs, RulesArgs, Target, caption_of, topology_of};
+use crate::machine::MachineArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  collecta predict allreduce --ranks 64 --ranks-per-node 8 --size 4MiB
+  collecta predict broadcast --ranks 6 --size 4MiB --latency 50us --bandwidth 200Mbit/s
+  collecta predict allreduce --ranks 65536 --size 8 --algorithm recursive-doubling --json
+  collecta predict my-schedule.json
+
+The output starts with the machine's parameters, defaults included.";
+
+/// Predict each algorithm's time under a LogGP model, and the critical path of the fastest.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A collective, or a schedule file.
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
+    target: Target,
+    /// Print one object, with every algorithm's whole critical path.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    rules: RulesArgs,
+    #[command(flatten)]
+    call: CallArgs,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
+
+struct Report {
+    caption: String,
+    topology: Topology,
+    model: Model,
+    /// What a program would run, unless the command line names the algorithm or file.
+    choice: Option<Choice>,
+    /// The fastest first. There is at least one.
+    timed: Vec<(String, Prediction)>,
+    skipped: Vec<(&'static Algorithm, AnalysisError)>,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result {
+    let report = match &args.target {
+        Target::Collective(collective) => args.time_call(*collective)?,
+        Target::File(path) => args.time_file(path)?,
+    };
+    if args.json {
+        Ok(writeln!(out, "{:#}", json::report(&report))?)
+    } else {
+        Ok(text::write(&report, out)?)
+    }
+}
+
+impl Args {
+    fn time_call(&self, collective: Collective) -> Result<Report> {
+        let problem = self.call.problem(collective, self.machine.implied_ranks_per_node())?;
+        let model = self.machine.model();
+        let choice = self.rules.selector()?.choose(&problem, self.call.algorithm.as_deref())?;
+        let (algorithms, choice) = match self.call.algorithm {
+            Some(_) => (vec![choice.algorithm()], None),
+            None => (Algorithm::of(collective).collect(), Some(choice)),
+        };
+        let (mut timed, mut skipped) = (Vec::new(), Vec::new());
+        for algorithm in algorithms {
+            let schedules = plan(algorithm, &problem);
+            match schedules.and_then(|all| predict(&all, &problem.topology, &model)) {
+                Ok(prediction) => timed.push((algorithm.name().to_owned(), prediction)),
+                Err(reason @ (AnalysisError::TooBig { .. } | AnalysisError::Plan(_))) => {
+                    skipped.push((algorithm, reason));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if timed.is_empty() {
+            let reasons = skipped.iter().map(|(algorithm, why)| format!("\n  {algorithm}: {why}"));
+            return Err(format!("cannot predict {problem}{}", String::from_iter(reasons)).into());
+        }
+        timed.sort_by_key(|(_, prediction)| prediction.time);
+        let caption = problem.to_string();
+        Ok(Report { caption, topology: problem.topology, model, choice, timed, skipped })
+    }
+
+    fn time_file(&self, path: &Path) -> Result<Report> {
+        let file = self.call.load(path)?;
+        let model = self.machine.model();
+        let topology = topology_of(&file, self.machine.implied_ranks_per_node());
+        let prediction = predict(file.schedules(), &topology, &model)?;
+        let timed = vec![(file.name().unwrap_or("unnamed").to_owned(), prediction)];
+        let caption = caption_of(&file, path);
+        Ok(Report { caption, topology, model, choice: None, timed, skipped: Vec::new() })
+    }
+}

@@ -1,0 +1,126 @@
+//! `collecta show`.
+
+use std::io::Write;
+use std::path::Path;
+
+use collecta::algorithms::{Collective, PlanError, Topology};
+use collecta::analysis::{ScheduleFile, plan, render};
+use collecta::schedule::Schedule;
+
+use crate::Result;
+use crate::call::{CallArgs, RulesArgs, Target, caption_of, topology_of};
+use crate::machine::MachineArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  collecta show broadcast --ranks 6 --size 1MiB
+  collecta show allreduce --ranks 1000000 --size 8 --rank 12345
+  collecta show allreduce --ranks 4 --algorithm ring --format dot | dot -Tpdf > ring.pdf
+  collecta show alltoall --ranks 4 --format json > alltoall.json
+  collecta show alltoall.json --format svg > alltoall.svg";
+
+/// Print the schedule of a call, and the rule that chose its algorithm.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A collective, or a schedule file.
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
+    target: Target,
+    /// Show this rank alone. In an SVG the others are faint.
+    #[arg(long)]
+    rank: Option<usize>,
+    /// The form of the output.
+    #[arg(long, short, value_enum, default_value_t = Format::Text, ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    rules: RulesArgs,
+    #[command(flatten)]
+    call: CallArgs,
+    #[command(flatten)]
+    machine: MachineArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// A list of steps for each rank.
+    Text,
+    /// A graph for Graphviz.
+    Dot,
+    /// A timeline on the machine that the flags describe.
+    Svg,
+    /// A schedule file, which can be edited, verified and run.
+    Json,
+    /// Input for LogGOPSim.
+    Goal,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result {
+    let text = match &args.target {
+        Target::Collective(collective) => args.show_call(*collective)?,
+        Target::File(path) => args.show_file(path)?,
+    };
+    Ok(out.write_all(text.as_bytes())?)
+}
+
+impl Args {
+    /// The one rank whose schedule is needed. A timeline needs all.
+    fn only_rank(&self) -> Option<usize> {
+        self.rank.filter(|_| self.format != Format::Svg)
+    }
+
+    fn show_call(&self, collective: Collective) -> Result<String> {
+        let problem = self.call.problem(collective, self.machine.implied_ranks_per_node())?;
+        let choice = self.rules.selector()?.choose(&problem, self.call.algorithm.as_deref())?;
+        let algorithm = choice.algorithm();
+        let schedules = match self.only_rank() {
+            Some(rank) => vec![algorithm.build(&problem, rank)?],
+            None => plan(algorithm, &problem)?,
+        };
+        let mut caption = format!("{algorithm} {problem}\n{}", algorithm.summary());
+        if self.call.algorithm.is_none() {
+            caption += &format!("\nChosen: {choice}");
+        }
+        self.render(&caption, &schedules, &problem.topology, |file| {
+            Ok(file.with_name(algorithm.name()).with_problem(problem.clone())?)
+        })
+    }
+
+    fn show_file(&self, path: &Path) -> Result<String> {
+        let file = self.call.load(path)?;
+        let schedules = match self.only_rank() {
+            Some(rank) => std::slice::from_ref(
+                file.schedule(rank)
+                    .ok_or_else(|| format!("{} has no rank {rank}", path.display()))?,
+            ),
+            None => file.schedules(),
+        };
+        let topology = topology_of(&file, self.machine.implied_ranks_per_node());
+        self.render(&caption_of(&file, path), schedules, &topology, |mut copy| {
+            if let Some(name) = file.name() {
+                copy = copy.with_name(name);
+            }
+            Ok(file.problem().cloned().into_iter().try_fold(copy, ScheduleFile::with_problem)?)
+        })
+    }
+
+    /// `complete` adds what a file holds besides the schedules.
+    fn render(
+        &self,
+        caption: &str,
+        schedules: &[Schedule],
+        topology: &Topology,
+        complete: impl FnOnce(ScheduleFile) -> Result<ScheduleFile>,
+    ) -> Result<String> {
+        let (model, ranks) = (self.machine.model(), topology.ranks());
+        if let Some(rank) = self.rank.filter(|&rank| rank >= ranks) {
+            return Err(PlanError::Rank { rank, ranks }.into());
+        }
+        Ok(match self.format {
+            Format::Text => render::text(caption, schedules),
+            Format::Dot => render::dot(caption, schedules),
+            Format::Svg => render::svg(caption, schedules, topology, &model, self.rank)?,
+            Format::Json => complete(ScheduleFile::new(schedules.iter().cloned())?)?.to_json(),
+            Format::Goal => render::goal(caption, schedules, &model),
+        })
+    }
+}

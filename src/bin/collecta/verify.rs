@@ -1,0 +1,101 @@
+//! `collecta verify`.
+
+use std::io::Write;
+
+use collecta::algorithms::{Algorithm, Collective, Problem, catalogue};
+use collecta::analysis::{AnalysisError, plan, verify, verify_algorithm};
+use indicatif::{ProgressBar, ProgressFinish};
+
+use crate::Result;
+use crate::call::{CallArgs, Target};
+
+const EXAMPLES: &str = "\
+Examples:
+  collecta verify allreduce --algorithm ring --ranks 7 --size 1MiB
+  collecta verify broadcast --up-to 40
+  collecta verify --all
+  collecta verify my-schedule.json";
+
+const DEFAULT_UP_TO: u16 = 12;
+
+/// Prove that schedules are safe and compute their collective.
+///
+/// With --ranks, this proves one call. Without, it sweeps over rank counts, roots, counts,
+/// operators and placements.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A collective, or a schedule file.
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
+    #[arg(required_unless_present = "all")]
+    target: Option<Target>,
+    /// Sweep over every algorithm of every collective.
+    #[arg(long, conflicts_with_all = ["target", "ranks", "algorithm"])]
+    all: bool,
+    /// The most ranks in a sweep. [default: 12]
+    #[arg(long, value_name = "N", conflicts_with = "ranks")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
+    up_to: Option<u16>,
+    #[command(flatten)]
+    call: CallArgs,
+}
+
+/// A line of the report, or why an algorithm failed.
+type Finding = std::result::Result<String, String>;
+
+pub fn run(args: Args, out: &mut impl Write) -> Result {
+    let up_to = args.up_to.unwrap_or(DEFAULT_UP_TO).into();
+    let findings = match args.target {
+        None => sweep(catalogue().iter().collect(), up_to),
+        Some(Target::File(path)) => {
+            let proof = args.call.load(&path)?.verify();
+            let name = path.display();
+            vec![Ok(format!("{name}: {}", proof.map_err(|fault| format!("{name}: {fault}"))?))]
+        }
+        Some(Target::Collective(collective)) if args.call.ranks.is_none() => {
+            sweep(algorithms(collective, &args.call)?, up_to)
+        }
+        Some(Target::Collective(collective)) => {
+            let problem = args.call.problem(collective, None)?;
+            let algorithms = algorithms(collective, &args.call)?.into_iter();
+            algorithms.map(|algorithm| prove(algorithm, &problem, &args.call)).collect()
+        }
+    };
+    // A closed pipe must not hide a failure.
+    let printed = findings.iter().flatten().try_for_each(|line| writeln!(out, "{line}"));
+    let failures: Vec<_> = findings.into_iter().filter_map(Finding::err).collect();
+    if failures.is_empty() { Ok(printed?) } else { Err(failures.join("\n").into()) }
+}
+
+fn algorithms(collective: Collective, call: &CallArgs) -> Result<Vec<&'static Algorithm>> {
+    Ok(match &call.algorithm {
+        Some(name) => vec![Algorithm::find(collective, name)?],
+        None => Algorithm::of(collective).collect(),
+    })
+}
+
+fn prove(algorithm: &Algorithm, problem: &Problem, call: &CallArgs) -> Finding {
+    if let (Err(restriction), None) = (algorithm.check(problem), &call.algorithm) {
+        return Ok(format!("skipped: {restriction}"));
+    }
+    let proof = plan(algorithm, problem).and_then(|all| Ok(verify(problem, &all)?));
+    match proof {
+        Ok(proof) => Ok(format!("{algorithm} {problem}: {proof}")),
+        Err(error) => Err(format!("{algorithm} {problem}: {error}")),
+    }
+}
+
+fn sweep(algorithms: Vec<&Algorithm>, up_to: usize) -> Vec<Finding> {
+    let progress =
+        ProgressBar::new((algorithms.len() * up_to) as u64).with_finish(ProgressFinish::AndClear);
+    let sweep_one = |algorithm: &Algorithm| {
+        let name = format!("{} {algorithm}", algorithm.collective());
+        let counts = (1..=up_to).map(|ranks| verify_algorithm(algorithm, ranks));
+        match counts.inspect(|_| progress.inc(1)).sum::<std::result::Result<usize, AnalysisError>>()
+        {
+            Ok(calls) => Ok(format!("{name}: verified {calls} calls on 1 to {up_to} ranks")),
+            Err(error) => Err(format!("{name}: {error}")),
+        }
+    };
+    algorithms.into_iter().map(sweep_one).collect()
+}

@@ -1,0 +1,87 @@
+//! What all subcommands share: help, bad arguments, the environment and pipes.
+
+use std::process::Stdio;
+
+use crate::{collecta, fails, run, stdout, with_file};
+
+#[test]
+fn each_help_has_examples() {
+    for subcommand in ["", "list", "show", "verify", "predict"] {
+        let help = run(&format!("{subcommand} --help"));
+        assert!(help.contains(&format!("Examples:\n  collecta {subcommand}")), "{help}");
+    }
+}
+
+#[test]
+fn a_bad_argument_is_named() {
+    let cases = [
+        ("show bcast -p 2", "barrier, broadcast"),
+        ("show missing.json", "missing.json"),
+        ("show broadcast", "--ranks"),
+        ("show broadcast -p 0", "from 1 to"),
+        ("show broadcast -p 2 --root 2", "root 2"),
+        ("show broadcast -p 2 --rank 2", "rank 2"),
+        ("show broadcast -p 2 --rank 2 -f svg", "rank 2"),
+        ("show broadcast -p 2 --size 1furlong", "64KiB"),
+        ("show broadcast -p 2 --size 99999999999GiB", "too large"),
+        ("show broadcast -p 2 --ordered", "no operator"),
+        ("show broadcast -p 2 --ranks-per-node 0", "--ranks-per-node"),
+        ("show broadcast -p 2 -a tree", "binomial, knomial"),
+        ("show allreduce -p 2 --root 1", "no root"),
+        ("show allreduce -p 2 --size 12 --element-size 8", "whole number"),
+        ("show allreduce -p 2 --element-size 0", "at least 1 byte"),
+        ("show allgatherv -p 3 --counts 1,2", "expected 3 counts"),
+        ("show alltoall -p 6 -a pairwise", "power of two"),
+        ("verify alltoall -p 6 -a pairwise", "power of two"),
+        ("verify", "COLLECTIVE|FILE"),
+        ("verify scan --size 8", "--ranks"),
+        ("predict scan -p 2 --bandwidth 200Mb/s", "200Mbit/s"),
+        ("predict scan -p 2 --bandwidth 0B/s", "bandwidth between nodes"),
+        ("predict scan -p 2 --latency 5", "unit"),
+    ];
+    for (arguments, cause) in cases {
+        fails(&mut collecta(arguments), cause);
+    }
+}
+
+#[test]
+fn what_is_too_big_is_refused() {
+    fails(&mut collecta("show barrier -p 2000000"), "1048576 ranks");
+    fails(&mut collecta("show barrier -p 2000 -f svg"), "1024 ranks");
+    fails(&mut collecta("predict allgather -p 65536 -a ring"), "10000000 steps");
+    fails(&mut collecta("verify alltoall -p 65536 -a shuffle"), "10000000 steps");
+}
+
+#[test]
+fn the_environment_forces_algorithms_and_names_rules() {
+    let show = |variable, value| {
+        let mut command = collecta("show reduce_scatter_block -p 3");
+        command.env(variable, value);
+        command
+    };
+    let forced = "COLLECTA_REDUCE_SCATTER_BLOCK";
+    assert!(stdout(&mut show(forced, "RING")).contains(&format!("ring, forced by {forced}")));
+    assert!(stdout(&mut show(forced, "")).contains("at default:"));
+    assert!(stdout(&mut show("COLLECTA_RULES", "mpich")).contains("at mpich:"));
+    fails(&mut show(forced, "noncommutative"), "power of two");
+    fails(&mut show("COLLECTA_GATHER", "ring"), "COLLECTA_GATHER: unknown gather algorithm");
+    fails(&mut show("COLLECTA_RULES", "mpihc"), "default, mpich");
+}
+
+#[test]
+fn a_rules_file_is_followed_or_blamed() {
+    let with_rules = |text| with_file("show scan -p 3 --rules mine.toml", "mine.toml", text);
+    let shown = stdout(&mut with_rules("version = 1\n[[scan]]\nalgorithm = 'chain'").0);
+    assert!(shown.contains("chain, by the rule at mine.toml:2"), "{shown}");
+    fails(&mut with_rules("version = 1\n[[scan]]\nalgorithm = 'chains'").0, "mine.toml:3: ");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    for arguments in ["list", "show alltoall -p 64", "verify scan -p 3", "predict scan -p 3 --json"]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(stdout(collecta(arguments).stdout(Stdio::from(writer))), "");
+    }
+}
