@@ -2,22 +2,18 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::Region;
 
 /// The position of a step in its schedule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub usize);
 
 /// An action, and the earlier steps that must complete before it starts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// What the step does.
     pub action: Action,
     /// Its dependencies.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<StepId>,
 }
 
@@ -25,8 +21,7 @@ pub struct Step {
 ///
 /// The k-th send from one rank to another meets the k-th receive there from that rank, both
 /// counted in schedule order, in whatever order the steps run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
     /// Sends bytes to a rank.
@@ -36,7 +31,6 @@ pub enum Action {
         /// The bytes.
         data: Region,
         /// When the step completes, and which receive it meets.
-        #[serde(default, skip_serializing_if = "SendMode::is_standard")]
         mode: SendMode,
     },
     /// Receives a message, or from [`Source::AnyoneUntil`] any number of them.
@@ -69,8 +63,7 @@ pub enum Action {
 }
 
 /// When a send completes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SendMode {
     /// Once its bytes may be overwritten, which may or may not be before they are received.
@@ -82,15 +75,8 @@ pub enum SendMode {
     Unannounced,
 }
 
-impl SendMode {
-    fn is_standard(&self) -> bool {
-        *self == Self::Standard
-    }
-}
-
 /// Whom a receive listens to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {
     /// One message from this rank.
@@ -100,8 +86,7 @@ pub enum Source {
 }
 
 /// Where a receive puts its bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
     /// The message fills this region.
@@ -123,8 +108,7 @@ impl Target {
 }
 
 /// The code that a callback step runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Callback {
     /// Fails the operation unless the receives brought this many bytes in all.
@@ -135,7 +119,6 @@ pub enum Callback {
         expected: usize,
     },
     /// Calls the closure that was given with the schedule. A stored schedule cannot name one.
-    #[serde(skip_deserializing)]
     User {
         /// Tells the closure which of its callbacks this is.
         id: usize,
