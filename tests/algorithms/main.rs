@@ -5,6 +5,7 @@ mod cost;
 mod errors;
 mod leanness;
 mod manual;
+mod pipelines;
 mod problems;
 mod scale;
 mod verified;

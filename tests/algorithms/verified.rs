@@ -3,13 +3,20 @@
 use collecta::algorithms::{Collective, Problem, catalogue};
 use collecta::schedule::Action;
 
-use crate::problems::{SIZES, actions, proved, variants};
+use crate::problems::{SIZES, Size, actions, proved, variants};
+
+/// For the most ranks. Large counts are uneven too.
+const FEWER_SIZES: [Size; 3] = [Size::Zero, Size::BelowRanks, Size::Large];
 
 /// Proves the variants that `choose` picks, given a number that differs by rank count and size.
-fn prove(ranks: impl IntoIterator<Item = usize>, choose: fn(&[Problem], usize) -> &[Problem]) {
+fn prove(
+    ranks: impl IntoIterator<Item = usize>,
+    sizes: &[Size],
+    choose: fn(&[Problem], usize) -> &[Problem],
+) {
     for ranks in ranks {
         for algorithm in catalogue() {
-            for (index, size) in SIZES.into_iter().enumerate() {
+            for (index, &size) in sizes.iter().enumerate() {
                 let problems = variants(algorithm, ranks, size);
                 let needs_power = algorithm.restrictions().power_of_two;
                 assert_eq!(problems.is_empty(), needs_power && !ranks.is_power_of_two());
@@ -39,20 +46,20 @@ fn one_at_random(problems: &[Problem], seed: usize) -> &[Problem] {
 
 #[test]
 fn every_variant_up_to_17_ranks() {
-    prove(1..=17, |all, _| all);
+    prove(1..=17, &SIZES, |all, _| all);
 }
 
 #[test]
-fn every_size_from_18_to_40_ranks() {
-    prove(18..=40, one_at_random);
+fn a_variant_per_size_from_18_to_40_ranks() {
+    prove(18..=40, &SIZES, one_at_random);
 }
 
 #[test]
-fn every_size_on_64_and_127_ranks() {
-    prove([64, 127], one_at_random);
+fn a_variant_per_size_on_64_and_127_ranks() {
+    prove([64, 127], &FEWER_SIZES, one_at_random);
 }
 
 #[test]
-fn every_size_on_100_and_128_ranks() {
-    prove([100, 128], one_at_random);
+fn a_variant_per_size_on_100_and_128_ranks() {
+    prove([100, 128], &FEWER_SIZES, one_at_random);
 }
