@@ -11,10 +11,14 @@ struct Uses {
     readers: Vec<StepId>,
 }
 
-/// The uses of every writable byte so far. A span runs from its key to the next.
+/// A span runs from its key to the next.
+type Spans = BTreeMap<usize, Uses>;
+
+/// The uses of every writable byte so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hazards {
-    spans: BTreeMap<(BufferId, usize), Uses>,
+    output: Spans,
+    scratch: Spans,
     effort: usize,
 }
 
@@ -23,7 +27,6 @@ impl Hazards {
     /// would have in a sequential program. Those that these in turn must follow are left out.
     pub(crate) fn record(&mut self, step: StepId, action: &Action) -> Vec<StepId> {
         let mut conflicts = Vec::new();
-        let written = action.writes().filter(|region| !region.is_empty());
         let contended = |region: &Region| region.buffer.is_writable() && !region.is_empty();
         for region in action.reads().filter(contended) {
             for uses in self.spans_of(region) {
@@ -31,7 +34,7 @@ impl Hazards {
                 uses.readers.push(step);
             }
         }
-        if let Some(region) = written {
+        if let Some(region) = action.writes().filter(contended) {
             for uses in self.spans_of(region) {
                 if uses.readers.is_empty() {
                     conflicts.extend(uses.writer);
@@ -52,20 +55,19 @@ impl Hazards {
     }
 
     fn spans_of(&mut self, region: Region) -> impl Iterator<Item = &mut Uses> {
-        let (start, end) = ((region.buffer, region.offset), (region.buffer, region.end()));
-        self.split_at(start);
-        self.split_at(end);
-        self.spans.range_mut(start..end).map(|(_, uses)| uses).inspect(|_| self.effort += 1)
-    }
-
-    fn split_at(&mut self, at: (BufferId, usize)) {
-        match self.spans.range((at.0, 0)..=at).next_back() {
-            Some((&key, _)) if key == at => {}
-            enclosing => {
-                let uses = enclosing.map(|(_, uses)| uses.clone()).unwrap_or_default();
-                self.effort += uses.readers.len();
-                self.spans.insert(at, uses);
+        let spans =
+            if region.buffer == BufferId::Output { &mut self.output } else { &mut self.scratch };
+        for at in [region.offset, region.end()] {
+            match spans.range(..=at).next_back() {
+                Some((&key, _)) if key == at => {}
+                enclosing => {
+                    let uses = enclosing.map(|(_, uses)| uses.clone()).unwrap_or_default();
+                    self.effort += uses.readers.len();
+                    spans.insert(at, uses);
+                }
             }
         }
+        let covered = spans.range_mut(region.offset..region.end());
+        covered.map(|(_, uses)| uses).inspect(|_| self.effort += 1)
     }
 }
