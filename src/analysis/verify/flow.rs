@@ -26,7 +26,7 @@ impl<'a> Flow<'a> {
     ) -> Result<Self, Fault> {
         let mut flow = Self {
             messages,
-            terms: Terms::new(),
+            terms: Terms::default(),
             memories: vec![Memory::default(); messages.schedules.len()],
             in_flight: Vec::new(),
             budget: Budget::of_intervals(order.len()),

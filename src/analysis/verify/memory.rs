@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::terms::TermId;
 use crate::schedule::{BufferId, Region};
 
@@ -29,76 +31,105 @@ impl Piece {
     }
 }
 
-type Address = (BufferId, usize);
-
-/// Pieces by their first byte. Neighbours that continue each other are always joined, so a
-/// boundary that cuts an element is a real one.
+/// Each buffer's pieces, by their first byte. Neighbours that continue each other are always
+/// joined, so a boundary that cuts an element is a real one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Memory(BTreeMap<Address, Piece>);
+pub(super) struct Memory(FxHashMap<BufferId, BTreeMap<usize, Piece>>);
 
 impl Memory {
-    /// The pieces that fill `region`, or the first part of it that has never been written.
+    /// The pieces that fill `region`, or a part of it that has never been written.
     pub fn read(&self, region: Region) -> Result<Vec<Piece>, Region> {
-        let Region { buffer, offset, .. } = region;
-        let first = self.holding((buffer, offset)).map_or(offset, |(start, _)| start);
-        let mut stored = self.0.range((buffer, first)..(buffer, region.end()));
-        let (mut pieces, mut at) = (Vec::new(), offset);
-        while at < region.end() {
-            match stored.next() {
-                Some((&(_, start), piece)) if start <= at => {
-                    let piece = piece.skip(at - start).take(region.end() - at);
-                    pieces.push(piece);
-                    at += piece.len;
+        // Walking backwards takes one search of the tree, and the searches are most of the cost.
+        let stored = self.0.get(&region.buffer).map(|pieces| pieces.range(..region.end()));
+        let mut stored = stored.unwrap_or_default();
+        let (mut pieces, mut end) = (Vec::new(), region.end());
+        while end > region.offset {
+            match stored.next_back() {
+                Some((&start, piece)) if start + piece.len >= end => {
+                    pieces.push(piece.take(end - start).skip(region.offset.saturating_sub(start)));
+                    end = start;
                 }
-                next => {
-                    let end = next.map_or(region.end(), |(&(_, start), _)| start);
-                    return Err(Region { buffer, offset: at, len: end - at });
+                before => {
+                    let written_to = before.map_or(0, |(start, piece)| start + piece.len);
+                    let offset = written_to.max(region.offset);
+                    return Err(Region { offset, len: end - offset, ..region });
                 }
             }
         }
+        pieces.reverse();
         Ok(pieces)
     }
 
-    /// Replaces `region` with pieces that are as long in all, and none of them empty.
+    /// Replaces `region` with pieces that are as long in all.
     pub fn write(&mut self, region: Region, pieces: &[Piece]) {
         if region.is_empty() {
             return;
         }
-        let (start, end) = ((region.buffer, region.offset), (region.buffer, region.end()));
-        self.split_at(start);
-        self.split_at(end);
-        while let Some((&old, _)) = self.0.range(start..end).next() {
-            self.0.remove(&old);
+        let stored = self.0.entry(region.buffer).or_default();
+        // The pieces that overlap the region or border on it, last first.
+        let touched: Vec<_> = stored
+            .range(..=region.end())
+            .rev()
+            .map(|(&start, &piece)| (start, piece))
+            .take_while(|(start, piece)| start + piece.len >= region.offset)
+            .collect();
+        let head = touched.last().filter(|(start, _)| *start < region.offset);
+        let mut at = head.map_or(region.offset, |(start, _)| *start);
+        let head = head.map(|(start, piece)| piece.take(region.offset - start));
+        let tail = touched.first().filter(|(start, piece)| start + piece.len > region.end());
+        let tail = tail.map(|(start, piece)| piece.skip(region.end() - start));
+        for (start, _) in touched.iter().filter(|(start, _)| *start != at) {
+            stored.remove(start);
         }
-        let mut at = region.offset;
-        for &piece in pieces {
-            self.append((region.buffer, at), piece);
+        let mut new = head.into_iter().chain(pieces.iter().copied()).chain(tail).peekable();
+        while let Some(mut piece) = new.next() {
+            while let Some(next) = new.next_if(|&next| piece.runs_into(next)) {
+                piece.len += next.len;
+            }
+            stored.insert(at, piece);
             at += piece.len;
         }
-        if let Some(next) = self.0.remove(&end) {
-            self.append(end, next);
-        }
     }
+}
 
-    /// The piece that holds a byte, and where it starts.
-    fn holding(&self, (buffer, offset): Address) -> Option<(usize, Piece)> {
-        let (&(_, start), &piece) = self.0.range((buffer, 0)..=(buffer, offset)).next_back()?;
-        (offset < start + piece.len).then_some((start, piece))
-    }
+#[cfg(test)]
+mod tests {
+    use super::super::terms::{Term, Terms};
+    use super::*;
 
-    fn split_at(&mut self, at: Address) {
-        if let Some((start, piece)) = self.holding(at).filter(|&(start, _)| start < at.1) {
-            self.0.insert((at.0, start), piece.take(at.1 - start));
-            self.0.insert(at, piece.skip(at.1 - start));
-        }
-    }
+    #[test]
+    fn intervals_agree_with_a_model_of_each_byte() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut terms = Terms::default();
+        let any_region = |random: &mut fastrand::Rng| {
+            let offset = random.usize(..24);
+            Region { buffer: BufferId::Scratch, offset, len: random.usize(..=8) }
+        };
+        for _ in 0..500 {
+            let (mut memory, mut bytes) = (Memory::default(), [None; 32]);
+            for _ in 0..20 {
+                let written = any_region(&mut random);
+                let term = terms.intern(Term::Input(random.usize(..2)));
+                let origin = written.offset + random.usize(..2);
+                memory.write(written, &[Piece { term, origin, len: written.len }]);
+                (0..written.len)
+                    .for_each(|at| bytes[written.offset + at] = Some((term, origin + at)));
 
-    fn append(&mut self, at: Address, piece: Piece) {
-        match self.0.range_mut((at.0, 0)..at).next_back() {
-            Some((&(_, start), last)) if start + last.len == at.1 && last.runs_into(piece) => {
-                last.len += piece.len;
+                let read = any_region(&mut random);
+                match memory.read(read) {
+                    Ok(pieces) => {
+                        let bytes_of =
+                            |p: Piece| (0..p.len).map(move |at| Some((p.term, p.origin + at)));
+                        let found: Vec<_> = pieces.iter().copied().flat_map(bytes_of).collect();
+                        assert_eq!(found, bytes[read.offset..read.end()]);
+                        assert!(pieces.windows(2).all(|pair| !pair[0].runs_into(pair[1])));
+                    }
+                    Err(hole) => {
+                        assert!(hole.overlaps(read));
+                        assert!(bytes[hole.offset..hole.end()].iter().all(Option::is_none));
+                    }
+                }
             }
-            _ => drop(self.0.insert(at, piece)),
         }
     }
 }

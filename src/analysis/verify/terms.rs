@@ -29,16 +29,13 @@ struct Entry {
     run_from: Option<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct Terms {
     entries: Vec<Entry>,
     ids: FxHashMap<Term, TermId>,
 }
 
 impl Terms {
-    pub fn new() -> Self {
-        Self { entries: Vec::new(), ids: FxHashMap::default() }
-    }
-
     pub fn intern(&mut self, term: Term) -> TermId {
         *self.ids.entry(term).or_insert_with(|| {
             let (operands, run_from) = match term {
