@@ -29,6 +29,13 @@ fn the_example_is_an_ordered_allreduce_of_its_own() {
 }
 
 #[test]
+fn the_file_in_the_manual_verifies() {
+    let (_, block) = include_str!("../../docs/verifier.md").split_once("```json").unwrap();
+    let file = ScheduleFile::from_json(block.split_once("```").unwrap().0).unwrap();
+    assert!(file.verify().unwrap().claims().contains(&Claim::RightResult));
+}
+
+#[test]
 fn the_frozen_file_keeps_its_meaning_and_its_form() {
     let file = ScheduleFile::from_json(FROZEN).unwrap();
     let problem = problem(Collective::ReduceScatter, 2, 0)
@@ -105,6 +112,7 @@ fn a_file_that_cannot_be_loaded_is_named() {
 
 #[test]
 fn a_malformed_file_gets_its_place_and_cause() {
+    assert_refused(&format!("// mine\n{FROZEN}"), "not valid JSON: expected value at line 1");
     assert_refused("", "EOF while parsing a value at line 1");
     assert_refused(r#"{"version": 1, "ranks": 1, "schedules": []}"#, "there are no schedules");
     assert_edits_refused(&[

@@ -18,7 +18,7 @@ pub struct FileError {
 pub(super) enum Cause {
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
-    #[error("{0}")]
+    #[error("{}{_0}", if _0.is_data() { "" } else { "not valid JSON: " })]
     Malformed(#[from] serde_json::Error),
     #[error(
         "the file has format version {0}, but this collecta reads only up to version {newest}; \
