@@ -3,7 +3,16 @@
 pub mod algorithms;
 pub mod analysis;
 pub mod buffer;
+mod comm;
+mod engine;
+mod error;
 pub mod op;
 pub mod schedule;
 pub mod select;
 mod transport;
+
+pub use buffer::InPlace;
+pub use comm::{Comm, Engine, EngineBuilder, Finish, Hooks, Op, Progress, Scope, Timeout, sim};
+pub use engine::{CallbackContext, Status, StepState};
+pub use error::{Error, ErrorKind};
+pub use mpi::Rank;

@@ -112,6 +112,26 @@ impl Layout {
         Ok(())
     }
 
+    /// The elements that this layout picks from those of `outer`, against which it was checked.
+    pub(crate) fn within(&self, outer: &Self) -> Self {
+        let blocks: Vec<_> = outer.0.runs.iter().flat_map(Run::blocks).collect();
+        let ends: Vec<_> = blocks
+            .iter()
+            .scan(0, |end, block| {
+                *end += block.len();
+                Some(*end)
+            })
+            .collect();
+        Self::indexed(self.0.runs.iter().flat_map(Run::blocks).flat_map(|picked| {
+            let first = ends.partition_point(|&end| end <= picked.start);
+            blocks[first..].iter().zip(&ends[first..]).map_while(move |(block, &end)| {
+                let start = end - block.len();
+                let at = |position: usize| block.start + (position.clamp(start, end) - start);
+                (start < picked.end).then(|| at(picked.start)..at(picked.end))
+            })
+        }))
+    }
+
     fn from_parts(parts: impl IntoIterator<Item = Part>) -> Self {
         let mut selection = Selection::default();
         let outcome = parts
@@ -176,10 +196,11 @@ fn subarray_run(shape: &[usize], ranges: &[Range<usize>]) -> Part {
 
 impl PartialEq for Layout {
     fn eq(&self, other: &Self) -> bool {
-        self.len() == other.len()
-            && self.extent() == other.extent()
-            && self.0.fault == other.0.fault
-            && (self.0.runs == other.0.runs || self.indices().eq(other.indices()))
+        Arc::ptr_eq(&self.0, &other.0)
+            || self.len() == other.len()
+                && self.extent() == other.extent()
+                && self.0.fault == other.0.fault
+                && (self.0.runs == other.0.runs || self.indices().eq(other.indices()))
     }
 }
 

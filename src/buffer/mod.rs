@@ -1,5 +1,104 @@
-//! Buffers, and layouts that select their elements.
+//! What a collective can send from and receive into.
+//!
+//! | Buffer | Sends | Receives |
+//! |---|---|---|
+//! | `Vec<T>`, `Box<[T]>` | yes | yes |
+//! | `Arc<[T]>`, [`SharedLoan`] | yes | no |
+//! | [`Loan`] | yes | yes |
+//! | [`View`] of one of these | yes | if that one does |
+//! | [`InPlace`] | where MPI takes `MPI_IN_PLACE` | on the root of a scatter |
+#![allow(unsafe_code)]
 
 mod layout;
+mod loan;
+mod owned;
+mod raw;
+mod view;
+
+use bytemuck::Pod;
 
 pub use layout::Layout;
+pub(crate) use loan::Ticket;
+pub use loan::{Loan, SharedLoan};
+pub(crate) use owned::Pinned;
+pub(crate) use raw::RawBytes;
+pub(crate) use sealed::{Binding, Storage};
+pub use view::View;
+
+/// Elements of type `T` whose address survives a move, so that an operation can own them.
+///
+/// `T` is [`Pod`], because any bytes may arrive and padding must not be read.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer of `{T}`",
+    note = "use a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a slice lent by `Engine::scope`"
+)]
+pub trait Buffer<T: Pod>: Storage + Send {}
+
+/// A [`Buffer`] that an operation may write.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable buffer of `{T}`",
+    note = "use a `Vec`, a `Box<[T]>`, or a slice lent by `Scope::lend`"
+)]
+pub trait BufferMut<T: Pod>: Buffer<T> {}
+
+/// Stands for the send buffer where MPI takes `MPI_IN_PLACE`, or for the receive buffer on the root
+/// of a scatter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InPlace;
+
+impl Storage for InPlace {
+    const IS_IN_PLACE: bool = true;
+
+    fn bind(&mut self) -> Binding {
+        Binding::NONE
+    }
+
+    fn surrender(&mut self) -> Box<dyn Send> {
+        Box::new(())
+    }
+}
+
+impl<T: Pod> Buffer<T> for InPlace {}
+impl<T: Pod> BufferMut<T> for InPlace {}
+
+mod sealed {
+    use super::{Layout, RawBytes, Ticket};
+
+    /// A buffer as the engine sees it.
+    #[derive(Clone)]
+    pub struct Binding {
+        /// All of the memory, of which a layout selects a part.
+        pub(crate) bytes: RawBytes,
+        pub(crate) layout: Option<Layout>,
+        pub(crate) loan: Option<Ticket>,
+    }
+
+    impl Binding {
+        pub(crate) const NONE: Self = Self::of(RawBytes::EMPTY);
+
+        pub(crate) const fn of(bytes: RawBytes) -> Self {
+            Self { bytes, layout: None, loan: None }
+        }
+
+        /// The bytes that take part, once packed.
+        #[inline]
+        pub(crate) fn len(&self, element_size: usize) -> usize {
+            self.layout
+                .as_ref()
+                .map_or(self.bytes.len, |layout| layout.len().saturating_mul(element_size))
+        }
+    }
+
+    pub trait Storage {
+        #[doc(hidden)]
+        const IS_IN_PLACE: bool = false;
+
+        /// The memory, which stays where it is until this value, or what it surrenders, is dropped.
+        #[doc(hidden)]
+        fn bind(&mut self) -> Binding;
+
+        /// Leaves this buffer empty, and returns what keeps its memory alive.
+        #[doc(hidden)]
+        fn surrender(&mut self) -> Box<dyn Send>;
+    }
+}

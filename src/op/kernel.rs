@@ -34,6 +34,11 @@ impl Kernel {
         self.0.properties().user_code
     }
 
+    #[inline]
+    pub(crate) fn element_size(&self) -> usize {
+        self.0.properties().element_size
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         self.0.properties().name
     }
@@ -67,6 +72,7 @@ struct Properties {
     name: &'static str,
     commutative: bool,
     user_code: bool,
+    element_size: usize,
 }
 
 trait Erased: Send {
@@ -85,7 +91,14 @@ struct Typed<T, O> {
 
 impl<T: Pod, O: Operator<T>> Erased for Typed<T, O> {
     fn properties(&self) -> &'static Properties {
-        &const { Properties { name: O::NAME, commutative: O::COMMUTATIVE, user_code: O::USER_CODE } }
+        &const {
+            Properties {
+                name: O::NAME,
+                commutative: O::COMMUTATIVE,
+                user_code: O::USER_CODE,
+                element_size: size_of::<T>(),
+            }
+        }
     }
 
     unsafe fn apply(&self, left: *const u8, right: *const u8, into: *mut u8, bytes: usize) {

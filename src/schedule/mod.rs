@@ -3,6 +3,7 @@
 mod builder;
 mod fence;
 mod hazards;
+mod packing;
 mod region;
 mod step;
 mod text;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use builder::Builder;
 pub(crate) use hazards::Hazards;
+pub(crate) use packing::Packing;
 pub use region::{BufferId, Region};
 pub use step::{Action, Callback, SendMode, Source, Step, StepId, Target};
 

@@ -1,0 +1,194 @@
+//! One method for each collective of MPI.
+
+use bytemuck::Pod;
+use mpi::Rank;
+
+use super::catalogue_call::Arguments;
+use super::launch::Part;
+use super::{Comm, Op};
+use crate::algorithms::Collective::*;
+use crate::buffer::{Buffer, BufferMut, Layout};
+use crate::op::{Operator, erase};
+
+/// The collectives. Each starts at once, owns its buffers, and gives them back in its result.
+///
+/// A buffer's length is its count, and blocks lie back to back in rank order; a
+/// [`View`](crate::buffer::View) places them otherwise. A bad argument is an error of the returned
+/// [`Op`], and fails the operation on the other ranks too.
+impl Comm {
+    /// Completes once every rank has called it.
+    pub fn barrier(&self) -> Op<()> {
+        self.call_bare(Arguments::of(Barrier))
+    }
+
+    /// Copies the root's buffer into every other rank's, which must be as long.
+    pub fn broadcast<T: Pod, B: BufferMut<T>>(&self, root: Rank, buffer: B) -> Op<B> {
+        self.call_on_one(Arguments::of(Broadcast).root(root), buffer, None)
+    }
+
+    /// Collects each rank's `send` in the root's `recv`. Other ranks' `recv` is ignored.
+    ///
+    /// The root may send [`InPlace`](crate::InPlace) if its block is already in `recv`.
+    pub fn gather<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        root: Rank,
+        send: S,
+        recv: R,
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Gather).root(root), send, recv, None)
+    }
+
+    /// As [`gather`](Self::gather), with a count for each rank. Only the root's `counts` are read.
+    pub fn gatherv<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        root: Rank,
+        send: S,
+        recv: R,
+        counts: &[usize],
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Gatherv).root(root).counts(counts), send, recv, None)
+    }
+
+    /// Deals the blocks of the root's `send` into each rank's `recv`. Other ranks' `send` is ignored.
+    ///
+    /// The root may receive [`InPlace`](crate::InPlace), which leaves its block in `send`.
+    pub fn scatter<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        root: Rank,
+        send: S,
+        recv: R,
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Scatter).root(root), send, recv, None)
+    }
+
+    /// As [`scatter`](Self::scatter), with a count for each rank. Only the root's `counts` are read.
+    pub fn scatterv<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        root: Rank,
+        send: S,
+        recv: R,
+        counts: &[usize],
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Scatterv).root(root).counts(counts), send, recv, None)
+    }
+
+    /// Collects each rank's `send` in every rank's `recv`.
+    ///
+    /// A rank may send [`InPlace`](crate::InPlace) if its block is already in `recv`.
+    pub fn allgather<T: Pod, S: Buffer<T>, R: BufferMut<T>>(&self, send: S, recv: R) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Allgather), send, recv, None)
+    }
+
+    /// As [`allgather`](Self::allgather), with a count for each rank, the same on all.
+    pub fn allgatherv<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        send: S,
+        recv: R,
+        counts: &[usize],
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Allgatherv).counts(counts), send, recv, None)
+    }
+
+    /// Sends block j of rank i's `send` to block i of rank j's `recv`.
+    ///
+    /// With [`InPlace`](crate::InPlace) to send, `recv` holds the outgoing blocks first.
+    pub fn alltoall<T: Pod, S: Buffer<T>, R: BufferMut<T>>(&self, send: S, recv: R) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(Alltoall), send, recv, None)
+    }
+
+    /// As [`alltoall`](Self::alltoall), with a count for each peer. In place, `recv_counts` serve
+    /// for both directions.
+    pub fn alltoallv<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        send: S,
+        recv: R,
+        send_counts: &[usize],
+        recv_counts: &[usize],
+    ) -> Op<(S, R)> {
+        self.call_on_pair(
+            Arguments::of(Alltoallv).peer_counts(send_counts, recv_counts),
+            send,
+            recv,
+            None,
+        )
+    }
+
+    /// As [`alltoall`](Self::alltoall), with a layout for each peer. In place, `recv_layouts` serve
+    /// for both directions.
+    pub fn alltoallw<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        send: S,
+        recv: R,
+        send_layouts: &[Layout],
+        recv_layouts: &[Layout],
+    ) -> Op<(S, R)> {
+        let [sent, received] = [send_layouts, recv_layouts].map(|layouts| self.joined(layouts));
+        let arguments = Arguments::of(Alltoallw).peer_counts(&sent.counts, &received.counts);
+        self.call_on_parts(
+            arguments,
+            (send, Part::Only(sent.whole.clone())),
+            (recv, Part::Only(received.whole.clone())),
+            None,
+        )
+    }
+
+    /// Combines all ranks' buffers, element by element, in the root's. The others stay as they are.
+    pub fn reduce<T: Pod, B: BufferMut<T>>(
+        &self,
+        root: Rank,
+        buffer: B,
+        op: impl Operator<T>,
+    ) -> Op<B> {
+        self.call_on_one(Arguments::of(Reduce).root(root), buffer, Some(erase(op)))
+    }
+
+    /// Combines all ranks' buffers, element by element, in every rank's, with the same bits on all.
+    ///
+    /// ```
+    /// # collecta::sim::Simulator::new(4).run_async(async |comm| {
+    /// let rank = f64::from(comm.rank());
+    /// let sum = comm.allreduce(vec![rank, 2.0 * rank], collecta::op::Sum).await.unwrap();
+    /// assert_eq!(sum, [6.0, 12.0]); // on 4 ranks
+    /// # }).unwrap();
+    /// ```
+    #[inline]
+    pub fn allreduce<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
+        self.call_on_one(Arguments::of(Allreduce), buffer, Some(erase(op)))
+    }
+
+    /// As [`reduce_scatter_block`](Self::reduce_scatter_block), with a count for each rank, the
+    /// same on all.
+    pub fn reduce_scatter<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        send: S,
+        recv: R,
+        counts: &[usize],
+        op: impl Operator<T>,
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(ReduceScatter).counts(counts), send, recv, Some(erase(op)))
+    }
+
+    /// Combines all ranks' `send`, and leaves block i of the result in rank i's `recv`.
+    ///
+    /// With [`InPlace`](crate::InPlace) to send, `recv` holds all the blocks first, and the rank's
+    /// result at its start afterwards.
+    pub fn reduce_scatter_block<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        send: S,
+        recv: R,
+        op: impl Operator<T>,
+    ) -> Op<(S, R)> {
+        self.call_on_pair(Arguments::of(ReduceScatterBlock), send, recv, Some(erase(op)))
+    }
+
+    /// Leaves in rank i's buffer the combination of those of ranks 0 to i.
+    pub fn scan<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
+        self.call_on_one(Arguments::of(Scan), buffer, Some(erase(op)))
+    }
+
+    /// Leaves in rank i's buffer the combination of those of ranks 0 to i − 1. Rank 0's stays as it
+    /// is.
+    pub fn exscan<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
+        self.call_on_one(Arguments::of(Exscan), buffer, Some(erase(op)))
+    }
+}

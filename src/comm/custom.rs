@@ -1,0 +1,81 @@
+//! Running a schedule that the user built or loaded.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::launch::Request;
+use super::{Comm, Op};
+use crate::buffer::{Buffer, BufferMut};
+use crate::engine::{Agreement, Blueprint, Call, CallbackContext, CallbackFn, Kind};
+use crate::op::{Kernel, Operator, erase};
+use crate::schedule::Schedule;
+
+/// The code that a schedule's reduce and callback steps run. A schedule holds none itself.
+#[must_use]
+pub struct Hooks<T> {
+    kernel: Option<Kernel>,
+    callback: Option<CallbackFn>,
+    element: PhantomData<fn(T)>,
+}
+
+impl<T: Pod> Hooks<T> {
+    /// No operator and no callback.
+    pub fn new() -> Self {
+        Self { kernel: None, callback: None, element: PhantomData }
+    }
+
+    /// Sets the operator of the reduce steps.
+    pub fn operator(self, op: impl Operator<T>) -> Self {
+        Self { kernel: Some(erase(op)), ..self }
+    }
+
+    /// Sets the closure of the [`Callback::User`](crate::schedule::Callback::User) steps. Its error
+    /// or panic fails the operation.
+    pub fn callback<F>(self, callback: F) -> Self
+    where
+        F: FnMut(&mut CallbackContext<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
+            + Send
+            + 'static,
+    {
+        Self { callback: Some(Box::new(callback)), ..self }
+    }
+}
+
+impl<T: Pod> Default for Hooks<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> fmt::Debug for Hooks<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hooks").field("operator", &self.kernel).finish_non_exhaustive()
+    }
+}
+
+impl Comm {
+    /// Runs this rank's part of a collective of your own, with `send` as the schedule's input and
+    /// `recv` as its output. Pass [`InPlace`](crate::InPlace) for one that it does not have.
+    ///
+    /// A schedule that could race, leave its buffers, or does not fit them is an argument error.
+    /// Whether all ranks' schedules fit together is for [`verify`](crate::analysis::verify) to show.
+    pub fn run<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        schedule: &Schedule,
+        send: S,
+        recv: R,
+        hooks: Hooks<T>,
+    ) -> Op<(S, R)> {
+        let request = Request {
+            kernel: hooks.kernel,
+            callback: hooks.callback,
+            variant: schedule.address(),
+            ..Request::new(Call::new::<T>(Kind::RUN))
+        };
+        self.start_pair(request, send, recv, |_| {
+            Ok(Blueprint { schedule: schedule.clone(), agreement: Agreement::default() })
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! An operation as a future, and its adapters.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::Op;
+use super::op::already_taken;
+use crate::Error;
+
+impl<B> Future for Op<B> {
+    type Output = Result<B, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.poll_result(context.waker()).map(|ended| {
+            let (buffers, result) = ended.ok_or_else(already_taken)?;
+            result.map(|()| buffers)
+        })
+    }
+}
+
+/// An operation whose buffers come back whether or not it succeeds. Made by [`Op::finish`].
+///
+/// # Panics
+/// As any `async` block does, if it is polled or waited for after it has given its result.
+#[derive(Debug)]
+#[must_use = "the operation runs anyway, but its result is lost"]
+pub struct Finish<B>(Op<B>);
+
+const TAKEN: &str = "an operation was finished after its result had been taken";
+
+impl<B> Finish<B> {
+    pub(super) fn new(op: Op<B>) -> Self {
+        Self(op)
+    }
+
+    /// Blocks until the operation ends.
+    pub fn wait(mut self) -> (B, Result<(), Error>) {
+        self.0.wait_for_result().expect(TAKEN)
+    }
+}
+
+impl<B> Future for Finish<B> {
+    type Output = (B, Result<(), Error>);
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll_result(context.waker()).map(|ended| ended.expect(TAKEN))
+    }
+}
+
+/// Gives `true` once an operation is done, or `false` at a deadline. Made by [`Op::timeout`].
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct Timeout<'a, B> {
+    op: &'a mut Op<B>,
+    deadline: Duration,
+}
+
+impl<'a, B> Timeout<'a, B> {
+    pub(super) fn new(op: &'a mut Op<B>, deadline: Duration) -> Self {
+        Self { op, deadline }
+    }
+}
+
+impl<B> Future for Timeout<'_, B> {
+    type Output = bool;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<bool> {
+        let done = self.op.is_done();
+        if done || self.op.shared.now() >= self.deadline {
+            return Poll::Ready(done);
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+}

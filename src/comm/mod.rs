@@ -1,0 +1,24 @@
+//! The public face: engines, communicators and operations.
+
+mod attach;
+mod builder;
+mod catalogue_call;
+mod collectives;
+mod communicator;
+mod custom;
+mod engine;
+mod future;
+mod joined;
+mod launch;
+mod op;
+mod scope;
+pub mod sim;
+mod startup;
+
+pub use builder::EngineBuilder;
+pub use communicator::Comm;
+pub use custom::Hooks;
+pub use engine::{Engine, Progress};
+pub use future::{Finish, Timeout};
+pub use op::Op;
+pub use scope::Scope;

@@ -1,0 +1,168 @@
+//! The handle to one operation.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::{Finish, Timeout};
+use crate::Error;
+use crate::buffer::Pinned;
+use crate::engine::{OpKey, Outcome, Program, Shared, Status};
+
+/// An operation that has started, and gives back its buffers `B` when it completes.
+///
+/// Await it on any executor, block with [`wait`](Self::wait), or test it with
+/// [`is_done`](Self::is_done). Each of those advances all of the engine's operations.
+///
+/// Dropping it does not block and does not cancel: the engine keeps the buffers and runs the
+/// operation to its end, because the other ranks depend on it. An error after that goes to stderr
+/// and to the next [`Engine::drain`](super::Engine::drain).
+#[must_use = "the operation runs anyway, but its result is lost"]
+pub struct Op<B> {
+    pub(super) shared: Arc<Shared>,
+    /// An error here is a call that did not start, such as one on the wrong thread.
+    key: Result<OpKey, Error>,
+    /// `None` once the result has been taken.
+    held: Option<Held<B>>,
+}
+
+/// Makes an operation's result from its program, which is absent if that could not be had back.
+pub(super) type Conclusion<B> =
+    Box<dyn FnOnce(Option<Box<dyn Program>>) -> (B, Result<(), Error>) + Send>;
+
+pub(super) enum Held<B> {
+    /// The buffers, and how to hand their memory to the engine.
+    Buffers(Pinned<B>, fn(&mut B) -> Box<dyn Send>),
+    Program(Conclusion<B>),
+}
+
+// The buffers' addresses survive a move.
+impl<B> Unpin for Op<B> {}
+
+impl<B> Op<B> {
+    #[inline]
+    pub(super) fn new(shared: Arc<Shared>, key: Result<OpKey, Error>, held: Held<B>) -> Self {
+        Self { shared, key, held: Some(held) }
+    }
+
+    /// The key of an operation that the engine still knows.
+    #[inline]
+    fn live_key(&self) -> Option<OpKey> {
+        self.key.as_ref().ok().copied().filter(|_| self.held.is_some())
+    }
+
+    /// Advances the engine a little, and returns whether [`wait`](Self::wait) would return at once.
+    pub fn is_done(&self) -> bool {
+        self.live_key().is_none_or(|key| self.shared.test(key))
+    }
+
+    /// Blocks until the operation ends.
+    #[inline]
+    pub fn wait(mut self) -> Result<B, Error> {
+        self.wait_for_result()
+            .map_or_else(|| Err(already_taken()), |(buffers, result)| result.map(|()| buffers))
+    }
+
+    /// Blocks for at most `timeout`, and returns whether [`wait`](Self::wait) would return at once.
+    #[must_use]
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.live_key().is_none_or(|key| self.shared.wait_timeout(key, timeout))
+    }
+
+    /// As [`wait_timeout`](Self::wait_timeout), to await. It needs no timer from the executor.
+    pub fn timeout(&mut self, timeout: Duration) -> Timeout<'_, B> {
+        let deadline = self.shared.now().saturating_add(timeout);
+        Timeout::new(self, deadline)
+    }
+
+    /// For a caller who needs the buffers back after an error too. Await it, or `wait` on it.
+    ///
+    /// After an error their contents are unspecified. If the wait itself is refused, as on the wrong
+    /// thread, the running operation keeps the memory and they come back empty.
+    pub fn finish(self) -> Finish<B> {
+        Finish::new(self)
+    }
+
+    /// The operation's schedule and the state of each step, unless the call was refused outright or
+    /// the result has been taken.
+    pub fn status(&self) -> Option<Status> {
+        self.live_key().map(|key| self.shared.status(key))
+    }
+
+    /// `None` if the result has been taken.
+    #[inline]
+    pub(super) fn wait_for_result(&mut self) -> Option<(B, Result<(), Error>)> {
+        let outcome = self.live_key().map(|key| self.shared.wait(key));
+        self.conclude(outcome)
+    }
+
+    /// `None` if the result has been taken.
+    pub(super) fn poll_result(&mut self, waker: &Waker) -> Poll<Option<(B, Result<(), Error>)>> {
+        let outcome = match self.live_key() {
+            Some(key) => Some(std::task::ready!(self.shared.poll_operation(key, waker))),
+            None => None,
+        };
+        Poll::Ready(self.conclude(outcome))
+    }
+
+    #[inline]
+    fn conclude(
+        &mut self,
+        outcome: Option<Result<Outcome, Error>>,
+    ) -> Option<(B, Result<(), Error>)> {
+        let Outcome { result, program } = match outcome {
+            Some(Ok(outcome)) => outcome,
+            Some(Err(refusal)) => {
+                self.detach();
+                Outcome { result: Err(refusal), program: None }
+            }
+            None => Outcome { result: self.key.clone().map(drop), program: None },
+        };
+        Some(match self.held.take()? {
+            Held::Buffers(buffers, _) => (buffers.into_inner(), result),
+            Held::Program(conclusion) => {
+                let (value, concluded) = conclusion(program);
+                (value, result.and(concluded))
+            }
+        })
+    }
+
+    /// Leaves a live operation, and its memory, to the engine.
+    #[cold]
+    fn detach(&mut self) {
+        let Some(key) = self.live_key() else { return };
+        let kept = match &mut self.held {
+            Some(Held::Buffers(buffers, surrender)) => surrender(buffers.get_mut()),
+            _ => Box::new(()),
+        };
+        self.key = Err(already_taken());
+        self.shared.detach(key, kept);
+    }
+}
+
+pub(super) fn already_taken() -> Error {
+    Error::argument("the operation's result has already been taken")
+}
+
+impl<B> Drop for Op<B> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.held.is_none() {
+            return;
+        }
+        match &self.key {
+            Ok(_) => self.detach(),
+            Err(refusal) => self.shared.report_unreceived(refusal.clone()),
+        }
+    }
+}
+
+impl<B> fmt::Debug for Op<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status() {
+            Some(status) => write!(f, "Op({status})"),
+            None => f.write_str("Op(not running)"),
+        }
+    }
+}

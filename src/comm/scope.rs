@@ -1,0 +1,74 @@
+//! Lending slices to operations.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::Engine;
+use crate::buffer::{Loan, SharedLoan, Ticket};
+
+/// Lends slices to operations, and waits for those operations before it ends. See [`Engine::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    ticket: Ticket,
+    // Invariant, as in `std::thread::scope`, so that neither lifetime can be shortened.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+/// Waits for the loans even if the closure unwinds.
+struct Closing<'a>(&'a Engine, Ticket);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.shared().close_scope(self.1);
+    }
+}
+
+impl Engine {
+    /// Runs `body`, in which operations may use borrowed slices, and then blocks until all those
+    /// operations have ended, even if their [`Op`](super::Op)s were dropped or forgotten.
+    ///
+    /// A panic that unwinds the scope while a loan is in flight ends the job.
+    ///
+    /// ```
+    /// # collecta::sim::Simulator::new(3).run(|comm| {
+    /// let mut field = [1.0, 2.0, 3.0, 4.0];
+    /// let (summed, rest) = field.split_at_mut(2);
+    /// comm.engine().scope(|scope| {
+    ///     let sum = comm.allreduce(scope.lend(summed), collecta::op::Sum);
+    ///     rest.fill(0.0);
+    ///     sum.wait().map(drop)
+    /// }).unwrap();
+    /// assert_eq!(field, [3.0, 6.0, 0.0, 0.0]);
+    /// # }).unwrap();
+    /// ```
+    pub fn scope<'env, R>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> R {
+        let scope = Scope { ticket: self.shared().open_scope(), lifetimes: PhantomData };
+        let _closing = Closing(self, scope.ticket);
+        body(&scope)
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// A buffer that operations may send from and receive into.
+    pub fn lend<T: Pod>(&'scope self, slice: &'scope mut [T]) -> Loan<'scope, T> {
+        // SAFETY: `Engine::scope` waits for the ticket's operations before `'scope` ends.
+        unsafe { Loan::new(slice, self.ticket) }
+    }
+
+    /// A buffer that operations may send from.
+    pub fn lend_shared<T: Pod>(&'scope self, slice: &'scope [T]) -> SharedLoan<'scope, T> {
+        // SAFETY: as in `lend`.
+        unsafe { SharedLoan::new(slice, self.ticket) }
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,246 @@
+//! Runs rank code in one process, with no MPI and no launcher, so that `cargo test` can test it.
+//!
+//! ```
+//! use collecta::{op, sim::Simulator};
+//!
+//! let sums = Simulator::new(3).seed(7).run_async(async |comm| {
+//!     comm.allreduce(vec![comm.rank()], op::Sum).await.unwrap()[0]
+//! });
+//! assert_eq!(sums.unwrap(), [3, 3, 3]);
+//! ```
+//!
+//! Each rank has a thread and a real engine. One runs at a time, until it has to wait. The seed
+//! decides the order of the ranks, the delay of each message and completion, and the sizes at which
+//! messages change protocol; the same seed replays the same run. Time is virtual.
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::builder::Configuration;
+use super::engine::Placement;
+use super::{Comm, Engine, EngineBuilder};
+use crate::algorithms::Topology;
+use crate::engine::{Group, Shared, ThreadMark};
+use crate::transport::sim::{Endpoint, World};
+pub use crate::transport::sim::{Fault, Traffic};
+use crate::transport::{Host, Link, ProcessId, Wire};
+use crate::{Error, ErrorKind};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Endpoint>> = const { RefCell::new(None) };
+}
+
+/// The settings of a simulated job.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Simulator {
+    topology: Topology,
+    seed: u64,
+    buffering: bool,
+    patience: Duration,
+    engine: EngineBuilder,
+    fault: Option<(usize, usize, Fault)>,
+}
+
+impl Simulator {
+    /// The most ranks of a simulated job.
+    pub const MAX_RANKS: usize = 4096;
+
+    /// A job of `ranks` ranks on one node, with seed 0.
+    pub fn new(ranks: usize) -> Self {
+        Self {
+            topology: Topology::one_node(ranks),
+            seed: 0,
+            buffering: true,
+            patience: Duration::from_secs(10),
+            engine: Engine::builder(),
+            fault: None,
+        }
+    }
+
+    /// Sets the seed of every choice.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets whether a send may complete before its receive has started, as it may at first.
+    pub fn buffering(self, buffering: bool) -> Self {
+        Self { buffering, ..self }
+    }
+
+    /// Sets the ranks, and the nodes that rules and two-level algorithms see.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
+    }
+
+    /// Sets the engines' settings. Shared memory and the progress thread are not simulated.
+    pub fn engine(self, engine: EngineBuilder) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// Sets how long all ranks may wait with nothing on its way before that is a deadlock: at first
+    /// 10 virtual seconds, which is also about 10,000 polls that find nothing.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Makes one rank's transport call with this number go wrong.
+    pub fn fault(self, rank: usize, call: usize, fault: Fault) -> Self {
+        Self { fault: Some((rank, call, fault)), ..self }
+    }
+
+    /// As [`run`](Self::run), for `async` rank code.
+    pub fn run_async<R: Send>(
+        &self,
+        rank_code: impl AsyncFn(Comm) -> R + Sync,
+    ) -> Result<Vec<R>, Error> {
+        self.run(|comm| futures::executor::block_on(rank_code(comm)))
+    }
+
+    /// Runs `rank_code` on every rank, and returns the results in rank order. As with MPI, a rank
+    /// that returns first completes its outstanding operations.
+    ///
+    /// # Errors
+    /// A deadlock, with the seed. The operations that were waiting each fail with their own step.
+    ///
+    /// # Panics
+    /// If a rank does. The seed is printed, and the other ranks' operations fail.
+    pub fn run<R: Send>(&self, rank_code: impl Fn(Comm) -> R + Sync) -> Result<Vec<R>, Error> {
+        let ranks = self.topology.ranks();
+        if !(1..=Self::MAX_RANKS).contains(&ranks) {
+            return Err(Error::argument(format_args!(
+                "a simulated job has 1 to {} ranks, not {ranks}",
+                Self::MAX_RANKS
+            )));
+        }
+        let configuration = self.engine.resolve()?;
+        let world = Arc::new(World::new(ranks, self.seed, self.patience));
+        let link = world.draw_link(self.buffering);
+        let ended = thread::scope(|threads| {
+            let (world, configuration, rank_code) = (&world, &configuration, &rank_code);
+            let spawn = |rank| {
+                thread::Builder::new()
+                    .name(format!("rank {rank}"))
+                    .spawn_scoped(threads, move || {
+                        self.run_rank(rank, world, link, configuration, rank_code)
+                    })
+            };
+            let spawned: Vec<_> = (0..ranks).map_while(|rank| spawn(rank).ok()).collect();
+            if spawned.len() < ranks {
+                world.abandon_from(spawned.len());
+                world.halt(Error::new(
+                    ErrorKind::TooLarge,
+                    format_args!("threads could be had for only {} ranks", spawned.len()),
+                ));
+            }
+            world.pass_turn();
+            spawned.into_iter().map(|rank| rank.join().and_then(|ended| ended)).collect::<Vec<_>>()
+        });
+
+        let (mut results, mut panics) = (Vec::new(), Vec::new());
+        for ended in ended {
+            match ended {
+                Ok(Ended::Returned(result)) => results.push(result),
+                Ok(Ended::PanickedFirst(panic)) | Err(panic) => panics.insert(0, panic),
+                Ok(Ended::PanickedLater(panic)) => panics.push(panic),
+                Ok(Ended::NeverRan) => {}
+            }
+        }
+        let replay = format!("simulating {ranks} ranks with seed {}", self.seed);
+        match (world.halted(), panics.into_iter().next()) {
+            // Unwrapping the errors of a deadlock does not hide it.
+            (Some(error), _) if error.kind() != ErrorKind::PeerFailed => Err(error.at(replay)),
+            (_, Some(panic)) => {
+                eprintln!("collecta: a rank panicked while {replay}");
+                resume_unwind(panic)
+            }
+            (halted, None) => halted.map_or(Ok(results), |error| Err(error.at(replay))),
+        }
+    }
+
+    fn run_rank<R>(
+        &self,
+        rank: usize,
+        world: &Arc<World>,
+        link: Link,
+        configuration: &Configuration,
+        rank_code: impl Fn(Comm) -> R,
+    ) -> thread::Result<Ended<R>> {
+        world.await_turn(rank);
+        let ended = catch_unwind(AssertUnwindSafe(|| {
+            if world.halted().is_some_and(|error| error.kind() == ErrorKind::TooLarge) {
+                return Ended::NeverRan;
+            }
+            let fault =
+                self.fault.filter(|fault| fault.0 == rank).map(|(_, call, fault)| (call, fault));
+            let endpoint = Endpoint { world: world.clone(), rank, fault };
+            CURRENT.set(Some(endpoint.clone()));
+            let (process, settings) = (ProcessId(rank as u32), configuration.settings.clone());
+            let wire = Wire {
+                lanes: Default::default(),
+                network: Box::new(endpoint.clone()),
+                uses_network: true,
+            };
+            let shared = Arc::new(Shared::new(
+                process,
+                settings,
+                wire,
+                Arc::new(move |_| link),
+                Box::new(endpoint.clone()),
+                Some(ThreadMark::current()),
+            ));
+            let engine = Engine::from_parts(
+                shared.clone(),
+                configuration.selector.clone(),
+                Placement::Simulated,
+            );
+            let comm = Comm::new(
+                engine,
+                0,
+                Group::world(process, self.topology.ranks()),
+                self.topology.clone(),
+            );
+            let ended = catch_unwind(AssertUnwindSafe(|| rank_code(comm))).map_or_else(
+                |panic| {
+                    let first = world.halted().is_none();
+                    endpoint.abort();
+                    if first { Ended::PanickedFirst(panic) } else { Ended::PanickedLater(panic) }
+                },
+                Ended::Returned,
+            );
+            shared.shut_down(None, || world.meet());
+            ended
+        }));
+        world.pass_turn();
+        ended
+    }
+}
+
+enum Ended<R> {
+    Returned(R),
+    PanickedFirst(Box<dyn std::any::Any + Send>),
+    /// Most likely because its operations failed after another's panic.
+    PanickedLater(Box<dyn std::any::Any + Send>),
+    NeverRan,
+}
+
+/// On a simulated rank, lets `duration` of virtual time pass without progress, as computing does.
+/// Elsewhere it sleeps.
+pub fn sleep(duration: Duration) {
+    match CURRENT.with_borrow(Clone::clone) {
+        Some(endpoint) => endpoint.world.sleep(endpoint.rank, duration, false),
+        None => thread::sleep(duration),
+    }
+}
+
+/// What the simulated rank on this thread has sent so far. Elsewhere it is all zero.
+pub fn traffic() -> Traffic {
+    CURRENT
+        .with_borrow(|current| {
+            current.as_ref().map(|endpoint| endpoint.world.traffic(endpoint.rank))
+        })
+        .unwrap_or_default()
+}

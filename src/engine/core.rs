@@ -1,0 +1,153 @@
+//! The state behind the engine's lock, and one pass over the transports.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::arrivals::Arrivals;
+use super::context::Contexts;
+use super::deferred::Deferred;
+use super::inbound::Inbound;
+use super::operation::{Lifecycle, OpKey, Operations};
+use super::peers::Peers;
+use super::scratch::ScratchPool;
+use super::settings::Settings;
+use crate::Error;
+use crate::transport::{Event, Links, Tag, Wire};
+
+/// The most frames that one pass takes from one lane or from the network.
+const FRAMES_PER_PASS: usize = 32;
+
+/// Everything but the transports, so that a frame can be handled while it is still borrowed from
+/// one. Whatever a handler wants sent waits in [`Peers`] until the next flush.
+pub(super) struct Core {
+    pub settings: Settings,
+    pub ops: Operations,
+    pub contexts: Contexts,
+    pub peers: Peers,
+    pub arrivals: Arrivals,
+    pub inbound: Slab<Inbound>,
+    /// Steps whose dependencies have completed. Nothing else is ever looked at, so an operation
+    /// that waits costs nothing.
+    pub ready: VecDeque<(OpKey, u32)>,
+    /// Queued operations for which their window now has room.
+    pub admitted: VecDeque<OpKey>,
+    pub cancels: Vec<Tag>,
+    pub deferred: VecDeque<Deferred>,
+    pub scratch: ScratchPool,
+    /// For each open scope, the loans in flight.
+    pub scopes: Slab<usize>,
+    /// Operations that have not ended.
+    pub outstanding: usize,
+    pub bulk_transfers: usize,
+    /// The first error that no `Op` was left to receive, since the last drain.
+    pub unreceived: Option<Error>,
+    /// Whether shutdown has begun, so that no further operation will start.
+    pub leaving: bool,
+    pub next_inspection: Duration,
+    /// Room for the watchdog's list, so that a long wait allocates nothing.
+    pub inspected: Vec<u32>,
+}
+
+impl Core {
+    pub fn new(settings: Settings, links: Links) -> Self {
+        Self {
+            settings,
+            ops: Operations::default(),
+            contexts: Contexts::default(),
+            peers: Peers::new(links),
+            arrivals: Arrivals::new(),
+            inbound: Slab::with_capacity(64),
+            ready: VecDeque::with_capacity(64),
+            admitted: VecDeque::with_capacity(16),
+            cancels: Vec::new(),
+            deferred: VecDeque::with_capacity(16),
+            scratch: ScratchPool::default(),
+            scopes: Slab::new(),
+            outstanding: 0,
+            bulk_transfers: 0,
+            unreceived: None,
+            leaving: false,
+            next_inspection: Duration::ZERO,
+            inspected: Vec::with_capacity(64),
+        }
+    }
+
+    #[inline]
+    pub fn has_ended(&self, key: OpKey) -> bool {
+        self.ops.get(key).is_none_or(|op| op.lifecycle == Lifecycle::Ended)
+    }
+
+    /// Does all that can be done without hearing from a peer. Returns whether there was any.
+    #[inline]
+    pub fn settle(&mut self, wire: &mut Wire) -> bool {
+        let mut moved = false;
+        loop {
+            if let Some((key, step)) = self.ready.pop_front() {
+                self.run_step(wire, key, step);
+            } else if let Some(key) = self.admitted.pop_front() {
+                self.begin(key.slot);
+            } else if !self.flush(wire) {
+                return moved;
+            }
+            moved = true;
+        }
+    }
+
+    /// Takes a bounded number of frames, and does what they allow. Returns whether anything moved.
+    ///
+    /// It stops as soon as it is `satisfied`: the frames after that are likely to be for the
+    /// caller's next operation, and would have to be copied aside.
+    #[inline]
+    pub fn pass(
+        &mut self,
+        wire: &mut Wire,
+        poll_network: bool,
+        satisfied: &impl Fn(&Self) -> bool,
+    ) -> bool {
+        let mut moved = self.settle(wire);
+        for lane in 0..wire.lanes.len() {
+            for _ in 0..FRAMES_PER_PASS {
+                if moved && satisfied(self) {
+                    return true;
+                }
+                if !wire
+                    .lanes
+                    .pop(lane, |from, header, payload| self.on_frame(from, header, payload))
+                {
+                    break;
+                }
+                self.settle(wire);
+                moved = true;
+            }
+        }
+        if poll_network || wire.uses_network || self.bulk_transfers > 0 {
+            for _ in 0..FRAMES_PER_PASS {
+                if moved && satisfied(self) || !self.poll_network(wire) {
+                    break;
+                }
+                self.settle(wire);
+                moved = true;
+            }
+        }
+        moved
+    }
+
+    fn poll_network(&mut self, wire: &mut Wire) -> bool {
+        let mut found = false;
+        let polled = wire.network.poll(&mut |event| {
+            found = true;
+            match event {
+                Event::Frame { from, header, payload } => self.on_frame(from, header, payload),
+                Event::FrameSent(token, result) => self.on_frame_sent(token, result),
+                Event::BulkSent(token, result) => self.on_bulk_sent(token, result),
+                Event::BulkReceived(tag, result) => self.on_bulk_received(tag, result),
+            }
+        });
+        if let Err(error) = polled {
+            found |= self.fail_all(&error);
+        }
+        found
+    }
+}

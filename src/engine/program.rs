@@ -1,0 +1,113 @@
+//! Operations that decide their later steps from the data of their earlier ones.
+
+use std::any::Any;
+
+use super::identity::Agreement;
+use crate::Error;
+use crate::op::Kernel;
+use crate::schedule::{Schedule, StepId};
+
+/// An operation that runs as one schedule after another, over memory that it owns.
+///
+/// Two ranks that talk must do so in stages of the same number. The engine calls this outside its
+/// lock, and keeps the program untouched while a stage borrows from it.
+pub(crate) trait Program: Any + Send {
+    /// The next stage, once the last has completed; `None` completes the operation, and an error
+    /// fails it on every rank.
+    fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error>;
+}
+
+/// One schedule of a [`Program`], and its buffers.
+pub(crate) struct Stage<'a> {
+    pub schedule: Schedule,
+    pub agreement: Agreement,
+    pub input: &'a [u8],
+    pub output: &'a mut [u8],
+    pub messages: Vec<&'a [u8]>,
+    pub operator: Option<Kernel>,
+    pub inbox: Option<Box<dyn Inbox>>,
+}
+
+impl Stage<'_> {
+    /// A stage with no buffers yet.
+    pub fn new(schedule: Schedule) -> Self {
+        Self {
+            schedule,
+            agreement: Agreement::default(),
+            input: &[],
+            output: &mut [],
+            messages: Vec::new(),
+            operator: None,
+            inbox: None,
+        }
+    }
+}
+
+/// Provides room for messages of unknown length. It runs under the engine's lock, so it must not
+/// run user code.
+pub(crate) trait Inbox: Send {
+    /// Room for exactly `len` bytes from a rank, or the error that fails the operation.
+    fn reserve(&mut self, from: usize, len: usize) -> Result<Box<dyn Landing>, Error>;
+}
+
+/// Room for one message. It is dropped undelivered if the operation fails.
+pub(crate) trait Landing: Send {
+    fn bytes(&mut self) -> &mut [u8];
+
+    /// The bytes are all there. The operation's task is woken afterwards.
+    fn deliver(self: Box<Self>);
+}
+
+/// The closure behind a schedule's [`Callback::User`](crate::schedule::Callback::User) steps.
+pub(crate) type CallbackFn = Box<
+    dyn FnMut(&mut CallbackContext<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
+        + Send,
+>;
+
+pub(super) enum CallbackData<'a> {
+    Shared(&'a [u8]),
+    Exclusive(&'a mut [u8]),
+}
+
+/// What a user's callback can see and do.
+pub struct CallbackContext<'a> {
+    pub(super) id: usize,
+    pub(super) data: CallbackData<'a>,
+    pub(super) received: &'a [Option<usize>],
+    pub(super) appended: Vec<Schedule>,
+}
+
+impl CallbackContext<'_> {
+    /// The number that the step gave this callback.
+    pub fn id(&self) -> usize {
+        self.id
+    }
+
+    /// The region that the step names.
+    pub fn data(&self) -> &[u8] {
+        match &self.data {
+            CallbackData::Shared(data) => data,
+            CallbackData::Exclusive(data) => data,
+        }
+    }
+
+    /// The same region, unless it lies in the send buffer.
+    pub fn data_mut(&mut self) -> Option<&mut [u8]> {
+        match &mut self.data {
+            CallbackData::Shared(_) => None,
+            CallbackData::Exclusive(data) => Some(data),
+        }
+    }
+
+    /// The bytes that a receive step brought, if it has completed.
+    pub fn received(&self, step: StepId) -> Option<usize> {
+        self.received.get(step.0).copied().flatten()
+    }
+
+    /// Adds steps to the operation. They run after all the present ones, on the same send and
+    /// receive buffers and fresh scratch. Their messages meet those of the schedule that the peer
+    /// appended in the same place, counting from its first.
+    pub fn append(&mut self, schedule: Schedule) {
+        self.appended.push(schedule);
+    }
+}

@@ -1,0 +1,54 @@
+//! The real clock and the operating system's scheduler.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use mpi::ffi;
+
+use crate::transport::Host;
+
+pub(super) struct SystemHost {
+    epoch: Instant,
+    spins: u32,
+}
+
+impl SystemHost {
+    /// For a process with `neighbours` others on its node.
+    pub fn new(neighbours: usize) -> Self {
+        // The launcher may have bound this process to one core, so count the machine's.
+        // SAFETY: `sysconf` has no preconditions.
+        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+        // With more processes than cores, the one that this waits for may need this core.
+        let spins = if (neighbours as libc::c_long) < cores { 256 } else { 0 };
+        Self { epoch: Instant::now(), spins }
+    }
+}
+
+impl Host for SystemHost {
+    fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    fn idle(&self, streak: u32, _blocked: bool) {
+        if streak > self.spins {
+            std::thread::yield_now();
+        }
+    }
+
+    fn report(&self, line: &str) {
+        // One write, so that the lines of several ranks do not mix.
+        let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    }
+
+    fn abort(&self) {
+        let mut is_main = 0;
+        // SAFETY: any thread may ask whether it is the main one, and the main one may call MPI.
+        unsafe {
+            ffi::MPI_Is_thread_main(&mut is_main);
+            if is_main != 0 {
+                ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 101);
+            }
+        }
+        std::process::abort();
+    }
+}

@@ -1,0 +1,59 @@
+//! Picks shared memory or the network for each peer.
+
+use std::sync::Arc;
+
+use super::shm::Lanes;
+use super::{Handoff, Header, Network, ProcessId, Token};
+use crate::Error;
+
+/// How messages travel to one peer. Lengths are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    /// The shared-memory lane, if the peer has one.
+    pub lane: Option<u32>,
+    /// The longest payload of a frame, a multiple of 64.
+    pub frame: usize,
+    /// Messages shorter than this are sent without asking.
+    pub eager_below: usize,
+    /// The most that may be on its way.
+    pub window: usize,
+    /// Messages from this length up travel in bulk.
+    pub bulk_from: usize,
+    /// The same, for a rank that sends while it receives and so has no idle time to copy in.
+    pub duplex_bulk_from: usize,
+    /// The same, for a message that can be reduced straight from its frames.
+    pub fused_bulk_from: usize,
+}
+
+/// The link to any process.
+pub(crate) type Links = Arc<dyn Fn(ProcessId) -> Link + Send + Sync>;
+
+/// The transports of one engine.
+pub(crate) struct Wire {
+    pub lanes: Lanes,
+    pub network: Box<dyn Network>,
+    /// Whether frames may arrive on the network. If not, it is polled only for bulk transfers.
+    pub uses_network: bool,
+}
+
+impl Wire {
+    #[inline]
+    pub fn send_frame(
+        &mut self,
+        to: ProcessId,
+        link: &Link,
+        header: &Header,
+        payload: &[u8],
+        token: Option<Token>,
+    ) -> Result<Handoff, Error> {
+        if let Some(lane) = link.lane {
+            return Ok(if self.lanes.try_push(lane, header, payload) {
+                Handoff::Done
+            } else {
+                Handoff::Full
+            });
+        }
+        self.uses_network = true;
+        self.network.send_frame(to, header, payload, token)
+    }
+}
