@@ -1,26 +1,52 @@
-//! All ranks' steps under one numbering, with their edges pointing forward.
+//! All ranks' steps under one numbering, with their durations and with edges that point forward.
 
+use super::task::{Phase, Start, Task};
+use super::{Link, Model};
 use crate::algorithms::Topology;
 use crate::analysis::matching::Matching;
 use crate::analysis::plan::check_steps;
 use crate::analysis::{AnalysisError, Fault, FaultKind, Site};
-use crate::schedule::{Action, Schedule, SendMode, Source, Step};
+use crate::schedule::{Action, Schedule, SendMode, Source};
 
-pub(super) struct Graph<'a> {
-    schedules: &'a [Schedule],
-    pub(super) matching: Matching,
-    /// The rank and the place in its schedule of each step.
-    sites: Vec<(u32, u32)>,
-    /// Where each step's part of `successors` starts, and then the total.
-    offsets: Vec<usize>,
-    successors: Vec<u32>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Local,
+    Send,
+    Recv,
 }
 
-impl<'a> Graph<'a> {
+/// All that the player needs of a step, in one cache line, because it visits millions out of order.
+#[repr(align(64))]
+pub(super) struct Vertex {
+    pub(super) kind: Kind,
+    pub(super) rank: u32,
+    /// The other end of a message.
+    pub(super) partner: u32,
+    pub(super) leaves_node: bool,
+    /// Whether the message waits for its receive to be ready.
+    pub(super) is_rendezvous: bool,
+    /// The time of a local step on the processor, or of a message on a link.
+    seconds: f64,
+    /// Its part of [`Graph::successors`].
+    pub(super) successors: std::ops::Range<u32>,
+    /// By [`Phase`].
+    pub(super) starts: [Start; 2],
+}
+
+pub(super) struct Graph {
+    pub(super) matching: Matching,
+    pub(super) vertices: Vec<Vertex>,
+    pub(super) successors: Vec<u32>,
+    model: Model,
+}
+
+impl Graph {
     pub(super) fn new(
-        schedules: &'a [Schedule],
+        schedules: &[Schedule],
         topology: &Topology,
+        model: &Model,
     ) -> Result<Self, AnalysisError> {
+        model.validate()?;
         check_steps(schedules.iter().map(|schedule| schedule.steps().len()).sum())?;
         let matching = Matching::new(schedules)?;
         if topology.ranks() != schedules.len() {
@@ -28,64 +54,105 @@ impl<'a> Graph<'a> {
             let message = format!("the topology has {placed} ranks, and the schedules {given}");
             return Err(Fault::new(FaultKind::Shape, message).into());
         }
-        let mut sites = Vec::with_capacity(matching.steps());
-        let mut offsets = Vec::with_capacity(matching.steps() + 1);
-        let mut successors = Vec::new();
-        for (rank, schedule) in schedules.iter().enumerate() {
-            let first = sites.len();
-            let mut edges = Vec::new();
-            for (index, step) in schedule.steps().iter().enumerate() {
-                check_timeable(schedule, index)?;
-                sites.push((rank as u32, index as u32));
-                edges.extend(step.after.iter().map(|earlier| (earlier.0, (first + index) as u32)));
-            }
-            edges.sort_unstable();
-            let start_of = |index| edges.partition_point(|&(earlier, _)| earlier < index);
-            offsets
-                .extend((0..sites.len() - first).map(|index| successors.len() + start_of(index)));
-            successors.extend(edges.iter().map(|&(_, later)| later));
+        let vertices = Vec::with_capacity(matching.steps());
+        let mut graph = Self { matching, vertices, successors: Vec::new(), model: *model };
+        schedules.iter().try_for_each(|schedule| graph.add_rank(schedule, topology))?;
+        graph.join_messages();
+        Ok(graph)
+    }
+
+    fn add_rank(&mut self, schedule: &Schedule, topology: &Topology) -> Result<(), AnalysisError> {
+        let (rank, first) = (schedule.shape().rank, self.vertices.len());
+        let mut edges = Vec::new();
+        for (index, step) in schedule.steps().iter().enumerate() {
+            check_timeable(schedule, index)?;
+            edges.extend(step.after.iter().map(|earlier| (earlier.0, (first + index) as u32)));
         }
-        offsets.push(successors.len());
-        Ok(Self { schedules, matching, sites, offsets, successors })
+        let all_edges = self.successors.len() + edges.len();
+        AnalysisError::check_limit(all_edges, u32::MAX as usize, "dependencies")?;
+        edges.sort_unstable();
+        let mut edges = edges.into_iter().peekable();
+
+        for (index, step) in schedule.steps().iter().enumerate() {
+            let first_successor = self.successors.len() as u32;
+            while let Some((_, later)) = edges.next_if(|&(earlier, _)| earlier == index) {
+                self.successors.push(later);
+            }
+            let partner = self.matching.partner(Site::new(rank, index));
+            let leaves_node =
+                partner.is_some_and(|it| topology.node_of(it.rank) != topology.node_of(rank));
+            let (kind, seconds, is_rendezvous) = self.classify(&step.action, leaves_node);
+            let awaited = [step.after.len() as u32, u32::from(kind != Kind::Local)];
+            self.vertices.push(Vertex {
+                kind,
+                rank: rank as u32,
+                partner: partner.map_or(0, |site| self.matching.number(site) as u32),
+                leaves_node,
+                is_rendezvous,
+                seconds,
+                successors: first_successor..self.successors.len() as u32,
+                starts: awaited.map(|awaited| Start { awaited, ..Start::default() }),
+            });
+        }
+        Ok(())
     }
 
-    pub(super) fn steps(&self) -> usize {
-        self.sites.len()
+    fn classify(&self, action: &Action, leaves_node: bool) -> (Kind, f64, bool) {
+        match *action {
+            Action::Send { data, mode, .. } => (
+                Kind::Send,
+                data.len as f64 / self.link(leaves_node).bandwidth,
+                mode != SendMode::Standard || data.len > self.model.eager_limit,
+            ),
+            Action::Recv { .. } => (Kind::Recv, 0.0, false),
+            _ => (Kind::Local, self.model.local_seconds(action), false),
+        }
     }
 
-    pub(super) fn site(&self, number: usize) -> Site {
-        let (rank, index) = self.sites[number];
-        Site::new(rank as usize, index as usize)
+    /// Tells each receive of its message, and each rendezvous of its receive's dependencies.
+    fn join_messages(&mut self) {
+        for send in 0..self.vertices.len() {
+            let Vertex { kind: Kind::Send, partner, seconds, is_rendezvous, .. } =
+                self.vertices[send]
+            else {
+                continue;
+            };
+            let receive = &mut self.vertices[partner as usize];
+            (receive.seconds, receive.is_rendezvous) = (seconds, is_rendezvous);
+            let dependencies = receive.starts[Phase::Processor as usize].awaited;
+            receive.starts[Phase::Processor as usize].awaited += 1;
+            if is_rendezvous {
+                self.vertices[send].starts[Phase::Link as usize].awaited += dependencies;
+            }
+        }
     }
 
-    fn step(&self, number: usize) -> &'a Step {
-        let site = self.site(number);
-        &self.schedules[site.rank].steps()[site.step.0]
+    pub(super) fn link(&self, leaves_node: bool) -> &Link {
+        if leaves_node { &self.model.between } else { &self.model.within }
     }
 
-    pub(super) fn action(&self, number: usize) -> &'a Action {
-        &self.step(number).action
+    pub(super) fn vertex(&self, task: Task) -> &Vertex {
+        &self.vertices[task.step() as usize]
     }
 
-    /// The other end of a send or receive.
-    pub(super) fn partner(&self, number: usize) -> usize {
-        let partner = self.matching.partner(self.site(number));
-        self.matching.number(partner.expect("steps with no fixed partner were refused"))
+    pub(super) fn start(&self, task: Task) -> Start {
+        self.vertex(task).starts[task.phase() as usize]
     }
 
-    pub(super) fn dependency_counts(&self) -> Vec<u32> {
-        (0..self.steps()).map(|number| self.step(number).after.len() as u32).collect()
+    pub(super) fn start_mut(&mut self, task: Task) -> &mut Start {
+        &mut self.vertices[task.step() as usize].starts[task.phase() as usize]
     }
 
-    pub(super) fn successors(&self, number: usize) -> impl Iterator<Item = usize> {
-        let range = self.offsets[number]..self.offsets[number + 1];
-        self.successors[range].iter().map(|&later| later as usize)
+    pub(super) fn end(&self, task: Task) -> f64 {
+        let vertex = self.vertex(task);
+        let is_overhead = task.phase() == Phase::Processor && vertex.kind != Kind::Local;
+        let overhead = || self.link(vertex.leaves_node).overhead.as_secs_f64();
+        self.start(task).time + if is_overhead { overhead() } else { vertex.seconds }
     }
 
-    pub(super) fn stuck(&self, number: usize) -> Fault {
-        let Site { rank, step } = self.site(number);
-        let complaint = "never completes; the verifier shows the deadlock";
-        Fault::at(FaultKind::Deadlock, &self.schedules[rank], step.0, complaint)
+    pub(super) fn site(&self, step: usize) -> Site {
+        let rank = self.vertices[step].rank as usize;
+        Site::new(rank, step - self.matching.number(Site::new(rank, 0)))
     }
 }
 

@@ -1,31 +1,29 @@
 //! The units of work that the model times.
 
+use std::num::NonZeroU32;
+
 /// A step uses its rank's processor. A send then uses a link, and a receive uses one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     Processor,
     Link,
 }
 
-/// One phase of one step, as an index. Tasks sort as their steps do.
+/// One phase of one step. Tasks sort as their steps do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Task(u32);
+pub(super) struct Task(NonZeroU32);
 
 impl Task {
-    pub(super) fn new(step: usize, phase: Phase) -> Self {
-        Self(2 * step as u32 + phase as u32)
+    pub(super) fn new(step: u32, phase: Phase) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(2 * step + phase as u32))
     }
 
-    pub(super) fn step(self) -> usize {
-        self.index() / 2
+    pub(super) fn step(self) -> u32 {
+        (self.0.get() - 1) / 2
     }
 
     pub(super) fn phase(self) -> Phase {
-        if self.0.is_multiple_of(2) { Phase::Processor } else { Phase::Link }
-    }
-
-    pub(super) fn index(self) -> usize {
-        self.0 as usize
+        if self.0.get() % 2 == 1 { Phase::Processor } else { Phase::Link }
     }
 }
 
@@ -36,21 +34,20 @@ pub(super) struct Moment {
     pub(super) cause: Option<Task>,
 }
 
-impl Moment {
-    pub(super) fn or_later(self, other: Self) -> Self {
-        if other.time > self.time || self.cause.is_none() && other.time == self.time {
-            other
-        } else {
-            self
-        }
-    }
+/// The start of a task.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Start {
+    /// The earliest that is known so far, and in the end the true one.
+    pub(super) time: f64,
+    pub(super) cause: Option<Task>,
+    /// The events that must still come first.
+    pub(super) awaited: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Slot {
-    /// The earliest start known so far, and in the end the true one.
-    pub(super) start: Moment,
-    pub(super) end: f64,
-    /// The events that must still come before the task can start.
-    pub(super) awaited: u32,
+impl Start {
+    pub(super) fn delay_until(&mut self, Moment { time, cause }: Moment) {
+        if time > self.time || self.cause.is_none() {
+            (self.time, self.cause) = (time, cause);
+        }
+    }
 }

@@ -1,30 +1,34 @@
 //! When each step runs, and which steps set the time.
 
 use super::Model;
-use super::graph::Graph;
+use super::graph::{Graph, Vertex};
 use super::player::play;
-use super::task::{Moment, Phase, Slot, Task};
+use super::task::{Moment, Phase, Task};
 use crate::algorithms::Topology;
-use crate::analysis::{AnalysisError, Site};
+use crate::analysis::{AnalysisError, Fault, FaultKind, Site};
 use crate::schedule::Schedule;
 
 /// When each step of each rank runs.
-pub(crate) struct Timeline<'a> {
-    graph: Graph<'a>,
-    slots: Vec<Slot>,
+pub(crate) struct Timeline {
+    graph: Graph,
     last: Moment,
 }
 
-impl<'a> Timeline<'a> {
+impl Timeline {
     pub(crate) fn new(
-        schedules: &'a [Schedule],
+        schedules: &[Schedule],
         topology: &Topology,
         model: &Model,
     ) -> Result<Self, AnalysisError> {
-        model.validate()?;
-        let graph = Graph::new(schedules, topology)?;
-        let (slots, last) = play(&graph, topology, model)?;
-        Ok(Self { graph, slots, last })
+        let mut graph = Graph::new(schedules, topology, model)?;
+        let last = play(&mut graph, topology);
+        let is_stuck = |vertex: &Vertex| vertex.starts.iter().any(|start| start.awaited > 0);
+        if let Some(stuck) = graph.vertices.iter().position(is_stuck) {
+            let Site { rank, step } = graph.site(stuck);
+            let complaint = "never completes; the verifier shows the deadlock";
+            return Err(Fault::at(FaultKind::Deadlock, &schedules[rank], step.0, complaint).into());
+        }
+        Ok(Self { graph, last })
     }
 
     /// When the last step ends, in seconds.
@@ -34,8 +38,8 @@ impl<'a> Timeline<'a> {
 
     /// The start and end of a phase, in seconds.
     pub(crate) fn interval(&self, site: Site, phase: Phase) -> (f64, f64) {
-        let slot = self.slots[Task::new(self.graph.matching.number(site), phase).index()];
-        (slot.start.time, slot.end)
+        let task = Task::new(self.graph.matching.number(site) as u32, phase);
+        (self.graph.start(task).time, self.graph.end(task))
     }
 
     /// The receive that a send meets, or the send that a receive meets.
@@ -45,9 +49,9 @@ impl<'a> Timeline<'a> {
 
     /// The steps that set the time, in order, each with the time at which the next takes over.
     pub(crate) fn critical_path(&self) -> Vec<(Site, f64)> {
-        let causes = |task: &Task| self.slots[task.index()].start.cause;
-        let mut path: Vec<_> = std::iter::successors(self.last.cause, causes)
-            .map(|task| (self.graph.site(task.step()), self.slots[task.index()].end))
+        let cause = |&task: &Task| self.graph.start(task).cause;
+        let mut path: Vec<_> = std::iter::successors(self.last.cause, cause)
+            .map(|task| (self.graph.site(task.step() as usize), self.graph.end(task)))
             .collect();
         path.dedup_by_key(|&mut (site, _)| site);
         path.reverse();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use svg::Node;
-use svg::node::element::{Group, Title};
+use svg::node::element::{Group, Line, Title};
 
 use super::canvas::{Canvas, INK, MARGIN, arrow, label, rectangle};
 use crate::algorithms::Topology;
@@ -73,7 +73,7 @@ pub fn svg(
 struct Picture<'a> {
     canvas: Canvas<'a>,
     schedules: &'a [Schedule],
-    timeline: Timeline<'a>,
+    timeline: Timeline,
     /// The links of the critical path.
     critical: HashSet<(Site, Site)>,
     /// Into how many colours a buffer is cut.
@@ -91,8 +91,8 @@ impl Picture<'_> {
         let y = self.canvas.y(site.rank);
         let group = Group::new().add(Title::new(site.describe(&self.schedules[site.rank])));
         match *action {
-            Action::Send { data, .. } => self.transfer(group, site, Some(data), y + SHIFT),
-            Action::Recv { into, .. } => self.transfer(group, site, into.region(), y - SHIFT),
+            Action::Send { .. } => self.transfer(group, site, y + SHIFT),
+            Action::Recv { .. } => self.transfer(group, site, y - SHIFT),
             Action::Copy { .. } | Action::Reduce { .. } => {
                 group.add(rectangle(self.span(site, Phase::Processor), y - 2.0, 4.0, INK))
             }
@@ -101,15 +101,13 @@ impl Picture<'_> {
     }
 
     /// A bar for the time on the link, coloured by the bytes that pass.
-    fn transfer(&self, mut group: Group, site: Site, region: Option<Region>, y: f64) -> Group {
+    fn transfer(&self, mut group: Group, site: Site, y: f64) -> Group {
         let (left, right) = self.span(site, Phase::Link);
         let right = right - ((right - left) / 8.0).min(1.5);
         let top = y - BAR / 2.0;
-        let Some(region) = region.filter(|it| it.buffer != BufferId::Scratch && !it.is_empty())
-        else {
+        let Some((region, buffer_len)) = self.origin(site) else {
             return group.add(rectangle((left, right), top, BAR, SCRATCH));
         };
-        let buffer_len = self.schedules[site.rank].shape().len_of(region.buffer);
         let part_len = buffer_len.div_ceil(self.parts) as f64;
         let x = |part: usize| {
             let passed = (part as f64 * part_len - region.offset as f64) / region.len as f64;
@@ -123,8 +121,21 @@ impl Picture<'_> {
         group
     }
 
+    /// Where a message lies in the longer of the callers' buffers at its ends, and that length.
+    /// Both of its bars take their colours from this.
+    fn origin(&self, site: Site) -> Option<(Region, usize)> {
+        let ends = [site, self.timeline.partner(site)?].into_iter().filter_map(|end| {
+            let schedule = &self.schedules[end.rank];
+            let action = &schedule.steps()[end.step.0].action;
+            let region = action.reads().next().or(action.writes())?;
+            let is_data = region.buffer != BufferId::Scratch && !region.is_empty();
+            is_data.then(|| (region, schedule.shape().len_of(region.buffer)))
+        });
+        ends.max_by_key(|&(region, len)| (len, region.buffer, region.offset))
+    }
+
     /// An arrow from when the first byte leaves to when the last has come.
-    fn message(&self, send: Site, receive: Site) -> svg::node::element::Line {
+    fn message(&self, send: Site, receive: Site) -> Line {
         let from = (self.span(send, Phase::Link).0, self.canvas.y(send.rank) + SHIFT);
         let to = (self.span(receive, Phase::Link).1, self.canvas.y(receive.rank) - SHIFT);
         arrow(from, to, self.critical.contains(&(send, receive)))
