@@ -1,12 +1,16 @@
-//! All ranks' schedules, or a quick refusal if they would not fit in memory.
+//! Schedules to inspect, or a quick refusal if they would not fit in memory.
 
 use super::AnalysisError;
-use crate::algorithms::{Algorithm, Problem};
+use crate::algorithms::{Algorithm, Counts, PlanError, Problem, Topology};
 use crate::schedule::Schedule;
 
 const MAX_RANKS: usize = 1 << 20;
 /// What fits in 4 GiB together with the cost model's state.
 const MAX_STEPS: usize = 10_000_000;
+const MAX_STEPS_OF_ONE_RANK: usize = 4_000_000;
+/// One rank's schedule is quick to build for this many ranks, and already too long for all of them
+/// if it has a step per rank.
+const TRIAL_RANKS: usize = 4096;
 
 pub(super) fn check_steps(steps: usize) -> Result<(), AnalysisError> {
     AnalysisError::check_limit(steps, MAX_STEPS, "steps over all ranks")
@@ -16,15 +20,15 @@ pub(super) fn check_steps(steps: usize) -> Result<(), AnalysisError> {
 /// million steps in all.
 pub fn plan(algorithm: &Algorithm, problem: &Problem) -> Result<Vec<Schedule>, AnalysisError> {
     let ranks = problem.ranks();
+    problem.validate()?;
     AnalysisError::check_limit(ranks, MAX_RANKS, "ranks")?;
     algorithm.check(problem)?;
-
-    // Three neighbours are not all roots or leaders, so the least of them is a fair sample.
-    let mut typical = usize::MAX;
-    for rank in ranks / 2..ranks / 2 + 3 {
-        typical = typical.min(algorithm.build(problem, rank % ranks)?.steps().len());
+    if matches!(problem.counts, Counts::PerPeer { .. }) {
+        return Ok(algorithm.build_all(problem)?);
     }
-    check_steps(typical.saturating_mul(ranks))?;
+    for sample in shrunk(problem, TRIAL_RANKS).iter().chain([problem]) {
+        check_steps(typical_steps(algorithm, sample)?.saturating_mul(ranks))?;
+    }
 
     let mut steps = 0;
     let build = |rank| {
@@ -33,4 +37,43 @@ pub fn plan(algorithm: &Algorithm, problem: &Problem) -> Result<Vec<Schedule>, A
         check_steps(steps).map(|()| schedule)
     };
     (0..ranks).map(build).collect()
+}
+
+/// The schedule of one rank, as from [`Algorithm::build`], unless it would have more than about
+/// four million steps.
+pub fn plan_rank(
+    algorithm: &Algorithm,
+    problem: &Problem,
+    rank: usize,
+) -> Result<Schedule, AnalysisError> {
+    problem.validate()?;
+    algorithm.check(problem)?;
+    if let Some(large) = shrunk(problem, TRIAL_RANKS)
+        && let Some(small) = shrunk(problem, TRIAL_RANKS / 2)
+    {
+        let stand_in = usize::from(rank != problem.root);
+        let steps = |trial| algorithm.build(trial, stand_in).map(|built| built.steps().len());
+        let growth = steps(&large)?.saturating_sub(steps(&small)?);
+        let expected = growth.saturating_mul(problem.ranks() / small.ranks());
+        AnalysisError::check_limit(expected, MAX_STEPS_OF_ONE_RANK, "steps on one rank")?;
+    }
+    Ok(algorithm.build(problem, rank)?)
+}
+
+/// Three neighbours are not all roots or leaders, so the least of them errs on the low side.
+fn typical_steps(algorithm: &Algorithm, problem: &Problem) -> Result<usize, PlanError> {
+    let ranks = problem.ranks();
+    (ranks / 2..ranks / 2 + 3).try_fold(usize::MAX, |least, rank| {
+        Ok(least.min(algorithm.build(problem, rank % ranks)?.steps().len()))
+    })
+}
+
+/// The same call with root 0 on only `ranks` ranks, if it has more and a single count.
+fn shrunk(problem: &Problem, ranks: usize) -> Option<Problem> {
+    let per_node = match problem.topology.nodes() {
+        1 => ranks,
+        _ => problem.topology.node_size(0).min(ranks.isqrt()),
+    };
+    (problem.ranks() > ranks && matches!(problem.counts, Counts::Uniform(_)))
+        .then(|| problem.clone().root(0).topology(Topology::blocked(ranks, per_node)))
 }

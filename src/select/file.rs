@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeInteger, DeTable, DeValue};
 
 use super::{Rule, SelectError};
 use crate::algorithms::{Algorithm, Collective};
@@ -68,7 +68,8 @@ impl Reader<'_> {
             return Err(self.error_at(0, format!("the file must start with version = {VERSION}")));
         }
         for version in versions {
-            if version.get_ref().as_integer().is_none_or(|number| number.as_str() != VERSION) {
+            let value = version.get_ref();
+            if value.as_integer().map(DeInteger::as_str).or(value.as_str()) != Some(VERSION) {
                 let cause = format!("this release reads only version = {VERSION}");
                 return Err(self.error(version, cause));
             }

@@ -49,6 +49,8 @@ fn what_is_too_big_is_refused() {
     fails(&mut collecta("show barrier -p 2000000"), "1048576 ranks");
     fails(&mut collecta("show barrier -p 2000 -f svg"), "1024 ranks");
     fails(&mut collecta("predict allgather -p 65536 -a ring"), "10000000 steps");
+    fails(&mut collecta("predict alltoall -p 1000000"), "10000000 steps");
+    fails(&mut collecta("show alltoall -p 16000000 --rank 5"), "steps on one rank");
     fails(&mut collecta("verify alltoall -p 65536 -a shuffle"), "10000000 steps");
 }
 

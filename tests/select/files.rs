@@ -40,6 +40,7 @@ fn a_file_reads_alike_however_it_was_saved() {
         VERSION_1.replace('\n', " \t\n\n"),
         format!("\u{feff}{VERSION_1}"),
         VERSION_1.to_uppercase(),
+        VERSION_1.replace("version = 1", "version = '1'"),
         VERSION_1.replace('-', "_").replace("reduce_scatter", "reduce-scatter"),
         VERSION_1.replacen("[[allreduce]]\nalgorithm = \"r", "[[Allreduce]]\nalgorithm = \"r", 1),
     ];

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use collecta::algorithms::{Collective, PlanError, Topology};
-use collecta::analysis::{ScheduleFile, plan, render};
+use collecta::analysis::{ScheduleFile, plan, plan_rank, render};
 use collecta::schedule::Schedule;
 
 use crate::Result;
@@ -73,7 +73,7 @@ impl Args {
         let choice = self.rules.selector()?.choose(&problem, self.call.algorithm.as_deref())?;
         let algorithm = choice.algorithm();
         let schedules = match self.only_rank() {
-            Some(rank) => vec![algorithm.build(&problem, rank)?],
+            Some(rank) => vec![plan_rank(algorithm, &problem, rank)?],
             None => plan(algorithm, &problem)?,
         };
         let mut caption = format!("{algorithm} {problem}\n{}", algorithm.summary());
