@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Counts, Problem};
+use super::Problem;
 
 /// The conditions under which an algorithm works. All ranks judge them alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,14 +29,10 @@ impl Restrictions {
 
     /// Those of the restrictions that `problem` breaks.
     pub(super) fn broken_by(self, problem: &Problem) -> Self {
-        let blocks_differ = || match &problem.counts {
-            Counts::PerRank(counts) => counts.windows(2).any(|pair| pair[0] != pair[1]),
-            _ => false,
-        };
         Self {
             commutative: self.commutative && !problem.commutative,
             power_of_two: self.power_of_two && !problem.ranks().is_power_of_two(),
-            equal_blocks: self.equal_blocks && blocks_differ(),
+            equal_blocks: self.equal_blocks && !problem.has_equal_blocks(),
         }
     }
 }

@@ -95,6 +95,14 @@ impl Problem {
         self.agreed_count().map(|count| self.bytes(count))
     }
 
+    /// Whether every rank's block has the same count.
+    pub(crate) fn has_equal_blocks(&self) -> bool {
+        match &self.counts {
+            Counts::PerRank(counts) => counts.windows(2).all(|pair| pair[0] == pair[1]),
+            _ => true,
+        }
+    }
+
     /// Checks the ranks, the root, the form and length of the counts, and that buffers can exist.
     pub fn validate(&self) -> Result<(), PlanError> {
         let (root, ranks) = (self.root, self.ranks());

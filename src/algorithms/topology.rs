@@ -75,6 +75,10 @@ impl Topology {
         (2..self.ranks).contains(&self.nodes())
     }
 
+    pub(crate) fn has_equal_nodes(&self) -> bool {
+        (1..self.nodes()).all(|node| self.node_size(node) == self.node_size(0))
+    }
+
     pub(crate) fn node_of(&self, rank: usize) -> usize {
         match &self.placement {
             Placement::Blocked { per_node } => rank / per_node,

@@ -6,7 +6,7 @@ use std::fmt;
 
 use bytesize::ByteSize;
 
-use crate::algorithms::{Collective, Counts, ExactSize, Problem};
+use crate::algorithms::{Collective, ExactSize, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Condition {
@@ -160,13 +160,8 @@ impl Property {
             Self::Even => problem.ranks().is_multiple_of(2),
             Self::Commutative => problem.commutative,
             Self::Hierarchy => topology.has_hierarchy(),
-            Self::EqualNodes => {
-                (1..topology.nodes()).all(|node| topology.node_size(node) == topology.node_size(0))
-            }
-            Self::EqualBlocks => match &problem.counts {
-                Counts::PerRank(counts) => counts.windows(2).all(|pair| pair[0] == pair[1]),
-                _ => true,
-            },
+            Self::EqualNodes => topology.has_equal_nodes(),
+            Self::EqualBlocks => problem.has_equal_blocks(),
         }
     }
 }

@@ -42,8 +42,7 @@ impl Nodes {
 
     /// The size of every node, if they are all alike.
     pub fn common_size(&self) -> Option<usize> {
-        let size = self.topology.node_size(0);
-        (1..self.topology.nodes()).all(|node| self.topology.node_size(node) == size).then_some(size)
+        self.topology.has_equal_nodes().then(|| self.topology.node_size(0))
     }
 
     fn leader(&self, node: usize) -> usize {
