@@ -1,5 +1,6 @@
 //! The `collecta` command.
 
+mod bench;
 mod call;
 mod list;
 mod machine;
@@ -22,9 +23,10 @@ Examples:
   collecta list allreduce
   collecta show broadcast --ranks 6 --size 1MiB
   collecta verify --all
-  collecta predict allreduce --ranks 64 --ranks-per-node 8 --size 4MiB";
+  collecta predict allreduce --ranks 64 --ranks-per-node 8 --size 4MiB
+  mpirun -n 2 collecta bench";
 
-/// Inspect, verify and predict the schedules of MPI collectives.
+/// Inspect, verify, predict and measure the schedules of MPI collectives.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 struct Cli {
@@ -38,15 +40,23 @@ enum Command {
     Show(show::Args),
     Verify(verify::Args),
     Predict(predict::Args),
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
     let out = &mut io::stdout();
-    let result = match Cli::parse().command {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // Under a launcher, the first process speaks for all.
+        Err(_) if bench::is_follower() => return ExitCode::SUCCESS,
+        Err(usage) => usage.exit(),
+    };
+    let result = match cli.command {
         Command::List(args) => list::run(args, out),
         Command::Show(args) => show::run(args, out),
         Command::Verify(args) => verify::run(args, out),
         Command::Predict(args) => predict::run(args, out),
+        Command::Bench(args) => bench::run(args, out),
     };
     match result.and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(error.as_ref()) => {

@@ -1,0 +1,153 @@
+//! `collecta bench`, and the means of measuring that `tune` shares.
+
+mod buffers;
+mod case;
+mod compare;
+mod contender;
+mod job;
+mod library;
+mod ours;
+pub mod output;
+mod plot;
+mod race;
+mod timing;
+mod work;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use collecta::algorithms::{Algorithm, Collective};
+use serde::Serialize;
+
+pub use case::{Case, Named, parse_size, size_label};
+use compare::{Comparison, Row};
+pub use contender::Caller;
+use job::Setting;
+pub use job::{Job, is_follower};
+
+use crate::{Result, units};
+
+const EXAMPLES: &str = "\
+Examples:
+  mpirun -n 2 collecta bench
+  mpirun -n 4 collecta bench all --sizes 8,64KiB --svg ratios.svg
+  mpirun -n 4 collecta bench allreduce --algorithm ring --json
+  mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s";
+
+/// Time collectives beside the MPI library's own, under mpirun.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Collectives, or `all`.
+    #[arg(value_name = "COLLECTIVE", value_parser = Named::parse)]
+    #[arg(default_values = ["allreduce", "broadcast", "alltoall"])]
+    collectives: Vec<Named>,
+    /// The bytes in the buffer, or in each block of a gather, scatter, allgather, alltoall or
+    /// reduce-scatter.
+    #[arg(long, value_name = "SIZE,...", value_parser = parse_size, value_delimiter = ',')]
+    #[arg(default_value = "8,1KiB,64KiB,1MiB,16MiB")]
+    sizes: Vec<usize>,
+    /// A size is that of all the blocks together.
+    #[arg(long, requires = "sizes")]
+    total: bool,
+    /// Use this algorithm, and leave out the collectives that have none of this name.
+    #[arg(long, short, value_name = "NAME")]
+    algorithm: Option<String>,
+    /// The batches of each contender.
+    #[arg(long, value_name = "N", default_value = "9")]
+    batches: NonZeroUsize,
+    /// Also give each time as a multiple of what links of this rate need, as in 200Mbit/s.
+    #[arg(long, value_name = "RATE", value_parser = parse_link)]
+    link: Option<f64>,
+    /// Print JSON.
+    #[arg(long)]
+    json: bool,
+    /// Also plot the ratios in this file.
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+/// A case, and our algorithm for it.
+#[derive(Clone, Copy, Serialize)]
+struct Entry {
+    #[serde(flatten)]
+    case: Case,
+    algorithm: &'static str,
+    forced: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a, Body> {
+    #[serde(flatten)]
+    setting: Setting,
+    batches: NonZeroUsize,
+    sizes_are_totals: bool,
+    #[serde(flatten)]
+    body: &'a Body,
+}
+
+fn parse_link(text: &str) -> std::result::Result<f64, String> {
+    Some(units::rate(text)?).filter(|&rate| rate > 0.0).ok_or("a rate must be above 0".into())
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result {
+    Job::run("bench", false, |job| {
+        let (entries, batches) = (args.entries(job)?, args.batches.get());
+        if let Some(path) = &args.svg {
+            output::check_writable(job, path)?;
+        }
+        let rows = entries.into_iter().map(|entry| Row::measure(job, entry, batches, args.link));
+        let comparison = Comparison::new(rows.collect::<Result<_>>()?);
+        let printed = args.print(job, &comparison, &comparison.text(), out);
+        if let (Some(path), 0) = (&args.svg, job.rank()) {
+            output::save(path, &plot::plot(&comparison.results, &job.setting().to_string()))?;
+        }
+        printed
+    })
+}
+
+impl Args {
+    /// All that will be measured, so that a bad choice fails before any of it is.
+    fn entries(&self, job: &Job) -> Result<Vec<Entry>> {
+        let (mut collectives, forced) =
+            (Named::collectives(&self.collectives), self.algorithm.as_deref());
+        let has = |&collective: &Collective| {
+            forced.is_some_and(|name| Algorithm::find(collective, name).is_ok())
+        };
+        if collectives.iter().any(has) {
+            collectives.retain(has);
+        }
+        let entry = |case: Case| {
+            let choice = job.comm.engine().selector().choose(&case.problem(job), forced)?;
+            Ok(Entry { case, algorithm: choice.algorithm().name(), forced: forced.is_some() })
+        };
+        Case::grid(job, &collectives, &self.sizes, self.total)?.into_iter().map(entry).collect()
+    }
+
+    fn print(&self, job: &Job, body: &impl Serialize, text: &str, out: &mut impl Write) -> Result {
+        if job.rank() != 0 {
+            return Ok(());
+        }
+        let (setting, batches) = (job.setting(), self.batches);
+        let text = if self.json {
+            let report = Report { setting, batches, sizes_are_totals: self.total, body };
+            serde_json::to_string_pretty(&report)?
+        } else {
+            let size =
+                if self.total { "the whole buffer" } else { "a block, where there are blocks" };
+            format!(
+                "{setting}\nMicroseconds per call: median of {batches} batches, slowest rank, \
+                 results checked. A size is {size}.\n\n{text}"
+            )
+        };
+        Ok(writeln!(out, "{text}")?)
+    }
+}
+
+impl Entry {
+    fn caller(self, job: &Job) -> Caller {
+        let comm = &job.comm;
+        Caller::Ours(if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() })
+    }
+}

@@ -1,0 +1,89 @@
+//! Interleaved batches, and their medians.
+
+use std::time::Instant;
+
+use super::Job;
+
+/// The seconds that a batch aims for.
+const BATCH: f64 = 0.004;
+/// A call that takes this many seconds is a batch by itself, and needs no warm caches.
+const LONG_CALL: f64 = 0.05;
+/// Untimed calls, one with each root, that clear away what the last contender left in the caches.
+const LEAD_IN: usize = 2;
+
+/// Numbered things to time against each other.
+pub trait Entrants {
+    /// Comes before each batch, and is not timed.
+    fn prepare(&mut self);
+    fn run(&mut self, entrant: usize, calls: usize);
+}
+
+/// Each entrant's seconds per call: the median over the batches of the slowest rank's. All ranks
+/// get the same figures.
+pub fn medians(job: &Job, entrants: &mut impl Entrants, count: usize, batches: usize) -> Vec<f64> {
+    let mut batch = |entrant, calls| {
+        entrants.prepare();
+        entrants.run(entrant, if calls > 1 { LEAD_IN } else { 0 });
+        job.barrier();
+        let start = Instant::now();
+        entrants.run(entrant, calls);
+        job.max(start.elapsed().as_secs_f64()) / calls as f64
+    };
+    let calls: Vec<_> =
+        (0..count).map(|entrant| calibrate(|calls| batch(entrant, calls))).collect();
+    let mut times = vec![Vec::new(); count];
+    for round in 0..batches {
+        // Each round starts one further on, so that nobody is always first.
+        for entrant in (0..count).map(|turn| (turn + round) % count) {
+            times[entrant].push(batch(entrant, calls[entrant]));
+        }
+    }
+    times.into_iter().map(median).collect()
+}
+
+/// The calls in a batch: one, or an even number so that both roots count alike.
+fn calibrate(mut seconds_per_call: impl FnMut(usize) -> f64) -> usize {
+    // Twice, because one pause of the machine must not decide.
+    let mut best = |calls| seconds_per_call(calls).min(seconds_per_call(calls));
+    let (mut calls, mut seconds) = (1, best(1));
+    if seconds >= LONG_CALL {
+        return 1;
+    }
+    while seconds * (calls as f64) < BATCH / 8.0 {
+        calls *= 4;
+        seconds = best(calls);
+    }
+    ((BATCH / seconds).ceil() as usize).next_multiple_of(2)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let logarithms: Vec<_> = values.into_iter().map(f64::ln).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+}
+
+/// Seconds as the tables write them: in microseconds, so that a column compares at a glance.
+pub fn microseconds(seconds: f64) -> String {
+    format!("{:.2}", seconds * 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_fills_its_time() {
+        let calls = [3e-7, 3e-4, 0.01, 0.2].map(|seconds| calibrate(|_| seconds));
+        assert_eq!(calls, [13_334, 14, 2, 1]);
+    }
+
+    #[test]
+    fn averages() {
+        assert_eq!([median(vec![9.0, 1.0, 2.0]), median(vec![4.0, 1.0, 2.0, 9.0])], [2.0, 3.0]);
+        assert!((geometric_mean([0.5, 8.0]) - 2.0).abs() < 1e-12);
+    }
+}
