@@ -12,6 +12,7 @@ pub mod select;
 mod transport;
 
 pub use buffer::InPlace;
+pub use comm::exchange;
 pub use comm::{Comm, Engine, EngineBuilder, Finish, Hooks, Op, Progress, Scope, Timeout, sim};
 pub use engine::{CallbackContext, Status, StepState};
 pub use error::{Error, ErrorKind};

@@ -163,7 +163,7 @@ impl EngineBuilder {
 }
 
 /// The value given in code, or else in the environment, where an empty one counts as none.
-fn setting<T>(
+pub(super) fn setting<T>(
     in_code: Option<T>,
     variable: &str,
     valid: &str,

@@ -1,0 +1,44 @@
+//! What ranks tell each other before they send, and the automatic mode's choice.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Mode;
+
+/// The messages of one rank, or of several together.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Census {
+    pub to_self: u64,
+    pub to_others: u64,
+    /// Of the messages to others.
+    pub bytes: u64,
+}
+
+impl Census {
+    /// Above about this a message needs a handshake in any mode, so packing it only adds two copies.
+    const SHORT_BYTES: u64 = 16 << 10;
+
+    pub fn total(parts: &[Self]) -> Self {
+        parts.iter().fold(Self::default(), |sum, part| Self {
+            to_self: sum.to_self + part.to_self,
+            to_others: sum.to_others + part.to_others,
+            bytes: sum.bytes.saturating_add(part.bytes),
+        })
+    }
+
+    pub fn messages(self) -> usize {
+        (self.to_self + self.to_others) as usize
+    }
+
+    /// The mode for these totals. NBX costs two extra frames for each pair that talks, and the
+    /// `alltoall` of sizes at most one for each pair there is.
+    pub fn best_mode(self, ranks: usize) -> Mode {
+        let pairs = ranks as u64 * (ranks as u64 - 1);
+        let is_dense = self.to_others > 0 && 2 * self.to_others >= pairs;
+        if is_dense && self.bytes <= self.to_others.saturating_mul(Self::SHORT_BYTES) {
+            Mode::Collective
+        } else {
+            Mode::PointToPoint
+        }
+    }
+}
