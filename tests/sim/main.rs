@@ -1,0 +1,6 @@
+//! Tests in the simulator.
+
+#[path = "../support/model/mod.rs"]
+mod model;
+
+mod catalogue;
