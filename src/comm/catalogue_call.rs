@@ -55,7 +55,7 @@ impl<'a> Arguments<'a> {
 
 impl Comm {
     /// Starts a collective that works on one buffer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_on_one<T: Pod, B: BufferMut<T>>(
         &self,
         mut arguments: Arguments<'_>,
@@ -71,7 +71,7 @@ impl Comm {
     }
 
     /// Starts a collective that has a send buffer and a receive buffer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_on_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         arguments: Arguments<'_>,
@@ -82,7 +82,7 @@ impl Comm {
         self.call_on_parts(arguments, (send, Part::All), (recv, Part::All), kernel)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call_on_parts<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         mut arguments: Arguments<'_>,
@@ -119,7 +119,7 @@ impl Comm {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn request<'a, T>(&self, arguments: &mut Arguments<'a>, kernel: Option<Kernel>) -> Request<'a> {
         arguments.element_size = size_of::<T>();
         arguments.commutative = kernel.as_ref().is_none_or(Kernel::is_commutative);

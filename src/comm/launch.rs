@@ -38,7 +38,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn new(call: Call) -> Self {
         Self {
             call,
@@ -63,9 +63,23 @@ pub(crate) struct Lengths {
 
 impl Part {
     /// Narrows a binding to this part, and checks that it lies within the buffer.
-    #[inline]
+    #[inline(always)]
     fn select(
         self,
+        binding: Binding,
+        element_size: usize,
+        written: bool,
+    ) -> Result<Binding, Error> {
+        match self {
+            Self::Nothing => Ok(Binding::NONE),
+            Self::All if binding.layout.is_none() => Ok(binding),
+            Self::All => Self::narrow(None, binding, element_size, written),
+            Self::Only(part) => Self::narrow(Some(part), binding, element_size, written),
+        }
+    }
+
+    fn narrow(
+        part: Option<Layout>,
         mut binding: Binding,
         element_size: usize,
         written: bool,
@@ -76,18 +90,12 @@ impl Part {
                 Error::argument(format_args!("the {name} buffer's layout: {cause}"))
             })
         };
-        match self {
-            Self::Nothing => return Ok(Binding::NONE),
-            Self::All if binding.layout.is_none() => return Ok(binding),
-            Self::All => {}
-            Self::Only(part) => {
-                if let Some(view) = &binding.layout {
-                    check(view, binding.bytes.len / element_size)?;
-                    check(&part, view.len())?;
-                }
-                binding.layout =
-                    Some(binding.layout.map_or(part.clone(), |view| part.within(&view)));
+        if let Some(part) = part {
+            if let Some(view) = &binding.layout {
+                check(view, binding.bytes.len / element_size)?;
+                check(&part, view.len())?;
             }
+            binding.layout = Some(binding.layout.map_or(part.clone(), |view| part.within(&view)));
         }
         binding
             .layout
@@ -104,7 +112,7 @@ impl Part {
 
 impl Comm {
     /// Starts an operation on a send buffer and a receive buffer. `draw` runs on a cache miss.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         request: Request<'_>,
@@ -124,7 +132,7 @@ impl Comm {
 
     /// Starts an operation on one buffer, which is the output. If the request has a layout for
     /// each side it is the input as well, packed before anything is written.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_one<T: Pod, B: BufferMut<T>>(
         &self,
         request: Request<'_>,
@@ -145,7 +153,7 @@ impl Comm {
     }
 
     /// Starts an operation with no buffers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_bare(
         &self,
         request: Request<'_>,
@@ -173,14 +181,14 @@ impl Comm {
         self.op(key, Held::Program(Box::new(move |program| conclude(program.and_then(own_type)))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn op<B>(&self, key: Result<OpKey, Error>, held: Held<B>) -> Op<B> {
         Op::new(self.engine().shared().clone(), key, held)
     }
 
     /// # Safety
     /// The bindings' memory must stay alive, and be used by nothing else, until the operation ends.
-    #[inline]
+    #[inline(always)]
     unsafe fn start<T>(
         &self,
         request: Request<'_>,
@@ -234,7 +242,7 @@ impl Comm {
 
     /// # Safety
     /// As for the engine's `start`.
-    #[inline]
+    #[inline(always)]
     unsafe fn submit(
         &self,
         mut launch: Launch,

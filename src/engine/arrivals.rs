@@ -65,13 +65,13 @@ impl Arrivals {
     }
 
     /// Empties an operation's shelf, and returns the first of the list.
-    #[inline]
     pub fn unshelve(&mut self, context: u64, sequence: u64) -> Option<ArrivalKey> {
-        if self.shelves.is_empty() {
-            None
-        } else {
-            self.shelves.remove(&(context, sequence)).map(|(first, _)| first)
-        }
+        self.shelves.remove(&(context, sequence)).map(|(first, _)| first)
+    }
+
+    #[inline(always)]
+    pub fn has_shelved(&self) -> bool {
+        !self.shelves.is_empty()
     }
 
     /// Unlinks an unshelved arrival from the rest of its list, and returns the rest.

@@ -22,13 +22,18 @@ struct Entry {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     fn is_for(&self, key: &PlanKey<'_>) -> bool {
         // Most lists are empty, and comparing those as slices would still call `memcmp`.
         let same = |ours: &[usize], theirs: &[usize]| {
             ours.len() == theirs.len() && (ours.is_empty() || ours == theirs)
         };
-        self.words == key.words
+        // As a whole the arrays would be compared by a call.
+        self.words
+            .iter()
+            .zip(key.words)
+            .fold(0, |differences, (ours, theirs)| differences | ours ^ theirs)
+            == 0
             && same(&self.lists[0], key.lists[0])
             && same(&self.lists[1], key.lists[1])
     }
@@ -47,23 +52,35 @@ impl PlanCache {
     const MAX_PLANS: usize = 512;
     const MAX_WEIGHT: usize = 1 << 18;
 
-    #[inline]
+    #[inline(always)]
     pub fn get_or_compile(
         &mut self,
         key: &PlanKey<'_>,
         compile: impl FnOnce() -> Result<Plan, Error>,
     ) -> Result<&Arc<Plan>, Error> {
-        let is_at = |entries: &[Entry], position: usize| {
-            entries.get(position).is_some_and(|entry| entry.is_for(key))
-        };
-        if !is_at(&self.entries, self.latest) {
-            let hash = hash(key);
-            match self.by_hash.get(&hash) {
-                Some(&position) if is_at(&self.entries, position) => self.latest = position,
-                _ => self.insert(hash, key, compile()?),
-            }
+        if !self.holds(self.latest, key) {
+            self.find_or_compile(key, compile)?;
         }
         Ok(&self.entries[self.latest].plan)
+    }
+
+    #[inline(always)]
+    fn holds(&self, position: usize, key: &PlanKey<'_>) -> bool {
+        self.entries.get(position).is_some_and(|entry| entry.is_for(key))
+    }
+
+    #[inline(never)]
+    fn find_or_compile(
+        &mut self,
+        key: &PlanKey<'_>,
+        compile: impl FnOnce() -> Result<Plan, Error>,
+    ) -> Result<(), Error> {
+        let hash = hash(key);
+        match self.by_hash.get(&hash) {
+            Some(&position) if self.holds(position, key) => self.latest = position,
+            _ => self.insert(hash, key, compile()?),
+        }
+        Ok(())
     }
 
     #[cold]

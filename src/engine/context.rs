@@ -72,6 +72,8 @@ pub(super) struct Contexts {
     by_id: FxHashMap<u64, ContextKey>,
     /// Dropped and idle, but kept for a while to answer late frames.
     closed: VecDeque<ContextKey>,
+    /// The context, sequence number and slot of the operation last admitted, while it runs. Most frames are for it.
+    pub newest: Option<(u64, u64, u32)>,
 }
 
 impl Contexts {
@@ -111,8 +113,19 @@ impl Contexts {
         self.by_id.get(&id).map(|&key| &self[key])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, header: &Header) -> Whereabouts {
+        match self.newest {
+            Some((context, sequence, slot))
+                if (context, sequence) == (header.context, header.sequence) =>
+            {
+                Whereabouts::Running(slot)
+            }
+            _ => self.search(header),
+        }
+    }
+
+    fn search(&self, header: &Header) -> Whereabouts {
         let Some(&key) = self.by_id.get(&header.context) else { return Whereabouts::Future };
         let context = &self[key];
         match context.position_of(header.sequence) {

@@ -74,14 +74,24 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_ended(&self, key: OpKey) -> bool {
         self.ops.get(key).is_none_or(|op| op.lifecycle == Lifecycle::Ended)
     }
 
+    #[inline(always)]
+    pub fn awaits_only_frames(&self) -> bool {
+        self.is_flushed() && self.bulk_transfers == 0
+    }
+
     /// Does all that can be done without hearing from a peer. Returns whether there was any.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, wire: &mut Wire) -> bool {
+        !(self.ready.is_empty() && self.admitted.is_empty() && self.is_flushed())
+            && self.run_until_settled(wire)
+    }
+
+    fn run_until_settled(&mut self, wire: &mut Wire) -> bool {
         let mut moved = false;
         loop {
             if let Some((key, step)) = self.ready.pop_front() {
@@ -99,7 +109,7 @@ impl Core {
     ///
     /// It stops as soon as it is `satisfied`: the frames after that are likely to be for the
     /// caller's next operation, and would have to be copied aside.
-    #[inline]
+    #[inline(always)]
     pub fn pass(
         &mut self,
         wire: &mut Wire,

@@ -19,7 +19,7 @@ const IDLE_PASSES_PER_ROUND: u32 = 64;
 
 impl Shared {
     /// One pass, and the user code that it leads to. `streak` counts the idle passes before it.
-    #[inline]
+    #[inline(always)]
     fn pass<'a>(
         &'a self,
         mut state: Locked<'a>,
@@ -69,7 +69,7 @@ impl Shared {
     }
 
     /// Drives until `satisfied`, or until `give_up`, which is asked outside the lock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn drive(
         &self,
         satisfied: impl Fn(&Core) -> bool,
@@ -82,6 +82,13 @@ impl Shared {
         }
         let mut streak = 0_u32;
         while !satisfied(&state.core) {
+            if let Some(wire) = state
+                .wire
+                .as_ref()
+                .filter(|wire| self.spins && !wire.uses_network && state.core.awaits_only_frames())
+            {
+                wire.lanes.await_frame();
+            }
             let moved;
             (state, moved) = self.pass(state, streak, &satisfied);
             if satisfied(&state.core) {
@@ -150,7 +157,6 @@ impl Shared {
     }
 
     /// After an error the operation is still the caller's.
-    #[inline]
     pub fn wait(&self, key: OpKey) -> Result<Outcome, Error> {
         self.check_caller(Nested::No)?;
         Ok(self.drive(|core| core.has_ended(key), || false).core.collect(key.slot))

@@ -8,13 +8,11 @@ use crate::schedule::{Action, BufferId, Callback, Region, Source};
 use crate::transport::Wire;
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub fn run_step(&mut self, wire: &mut Wire, key: OpKey, step: u32) {
         let Some(op) = self.ops.running(key) else { return };
         let (slot, run) = (key.slot, &mut op.steps[step as usize]);
-        if std::mem::replace(&mut run.phase, Phase::Active) == Phase::Fused {
-            return self.complete(slot, step);
-        }
+        run.phase = Phase::Active;
         if op.extras.is_some() {
             self.trace(slot, step, "started");
         }
@@ -116,7 +114,8 @@ impl Core {
         for &successor in &plan.links[step as usize].successors {
             let run = &mut op.steps[successor as usize];
             run.unmet -= 1;
-            if run.unmet == 0 {
+            // A fused reduce step is completed with its receive.
+            if run.unmet == 0 && run.phase == Phase::Blocked {
                 self.ready.push_back((key, successor));
             }
         }
@@ -138,6 +137,7 @@ impl Core {
         }
     }
 
+    #[cold]
     fn trace(&mut self, slot: u32, step: u32, what: &'static str) {
         let op = &self.ops[slot];
         if let Some(span) = op.extras.as_ref().and_then(|extras| extras.span.clone()) {

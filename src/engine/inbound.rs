@@ -42,7 +42,7 @@ pub(super) struct Inbound {
 
 impl Core {
     /// Starts a posted receive on a message's first frame, or on its offer.
-    #[inline]
+    #[inline(always)]
     pub fn receive(
         &mut self,
         slot: u32,
@@ -81,7 +81,7 @@ impl Core {
     }
 
     /// Checks a message's length against its receive, before any byte of it is taken.
-    #[inline]
+    #[inline(always)]
     fn find_room(
         &mut self,
         slot: u32,
@@ -215,7 +215,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish_receive(
         &mut self,
         key: OpKey,
@@ -227,7 +227,9 @@ impl Core {
         let op = &mut self.ops[key.slot];
         op.steps[step as usize].received += len;
         if let Sink::Reduce { step: reduce, .. } = sink {
-            op.steps[reduce as usize].phase = Phase::Fused;
+            op.steps[reduce as usize].phase = Phase::Active;
+            self.complete(key.slot, step);
+            return self.complete(key.slot, reduce);
         }
         if let Some(room) = room {
             room.into_inner().deliver();
@@ -255,7 +257,7 @@ impl Core {
 
 impl Operation {
     /// The reduce step to pour a receive into, if that step waits for nothing else.
-    #[inline]
+    #[inline(always)]
     fn fused_sink(&mut self, receive: u32) -> Option<Sink> {
         let plan = self.plan();
         let step = plan.links[receive as usize].fused?;
@@ -275,7 +277,7 @@ impl Operation {
     }
 
     /// Puts `payload` at `offset` of a message, within the length that its receive accepted.
-    #[inline]
+    #[inline(always)]
     fn pour(&mut self, sink: Sink, offset: usize, payload: &[u8]) {
         self.activity = self.activity.wrapping_add(1);
         match (sink, &self.kernel) {

@@ -29,7 +29,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    #[inline]
+    #[inline(always)]
     pub fn new(call: Call) -> Self {
         Self {
             call,
@@ -43,7 +43,7 @@ impl Launch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn packing(&self) -> Packing {
         Packing {
             input: self.input.layout.is_some(),
@@ -71,7 +71,7 @@ pub(crate) struct Outcome {
 
 impl Core {
     /// Gives the operation its place in the sequence, and begins it if the window has room.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(
         &mut self,
         context_key: ContextKey,
@@ -112,6 +112,7 @@ impl Core {
         self.outstanding += 1;
         if context.queued.is_empty() && context.running.len() < self.settings.window {
             context.running.push_back((op.sequence, key.slot));
+            self.contexts.newest = Some((op.context_id, op.sequence, key.slot));
             self.begin(key.slot);
         } else {
             context.queued.push_back(key.slot);
@@ -134,16 +135,16 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin_steps(&mut self, slot: u32) {
         if self.ops[slot].has_plan { self.begin_stage(slot) } else { self.ask_program(slot) }
     }
 
     /// Starts the steps of the operation's plan.
-    #[inline]
+    #[inline(always)]
     pub fn begin_stage(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
-        let scratch_len = op.plan().schedule.shape().scratch_len;
+        let scratch_len = op.plan().needs.scratch_len;
         if let Err(error) =
             op.check_fit().and_then(|()| self.scratch.provide(&mut op.scratch, scratch_len))
         {
@@ -152,7 +153,7 @@ impl Core {
         let Some(plan) = &op.plan else { return };
         op.lifecycle = Lifecycle::Running;
         op.steps.clear();
-        op.steps.extend_from_slice(&plan.initial);
+        op.steps.extend(plan.initial.iter().copied());
         op.remaining = op.steps.len() as u32;
         let key = OpKey { slot, serial: op.serial };
         for &root in &plan.roots {
@@ -241,6 +242,7 @@ impl Core {
             self.deferred.push_back(Deferred::Drop(extras));
         }
 
+        self.contexts.newest.take_if(|newest| newest.2 == slot);
         let (context_key, context) = (op.context, &mut self.contexts[op.context]);
         match context.position_of(op.sequence) {
             Some(0) => drop(context.running.pop_front()),
@@ -265,7 +267,7 @@ impl Core {
     }
 
     /// Frees the slot of an ended operation.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self, slot: u32) -> Outcome {
         let op = &mut self.ops[slot];
         let outcome = Outcome {
@@ -279,14 +281,29 @@ impl Core {
 
 impl Operation {
     /// The scopes that wait for this operation, once for each loan.
-    #[inline]
+    #[inline(always)]
     fn scopes(&self) -> impl Iterator<Item = usize> + use<> {
         [self.input.loan, self.output.loan].into_iter().filter_map(|loan| loan?.scope)
     }
 
     /// Checks that every region of the plan names memory that this operation holds.
-    #[inline]
+    #[inline(always)]
     fn check_fit(&self) -> Result<(), Error> {
+        let needs = &self.plan().needs;
+        let is_plain = !needs.extras && self.input.layout.is_none() && self.output.layout.is_none();
+        let operator_fits = needs.operator.is_none_or(|size| {
+            self.kernel.as_ref().is_some_and(|kernel| kernel.element_size() == size)
+        });
+        if is_plain
+            && operator_fits
+            && (self.input.bytes.len, self.output.bytes.len) == (needs.input_len, needs.output_len)
+        {
+            return Ok(());
+        }
+        self.check_fit_in_full(operator_fits)
+    }
+
+    fn check_fit_in_full(&self, operator_fits: bool) -> Result<(), Error> {
         let (plan, element_size) = (self.plan(), self.call.element_size);
         let (shape, extras) = (plan.schedule.shape(), self.extras.as_deref());
         let (input_len, output_len) = (self.input.len(element_size), self.output.len(element_size));
@@ -296,9 +313,7 @@ impl Operation {
                 "the schedule sends from {} bytes and receives into {}, but the buffers have {input_len} and {output_len}",
                 shape.input_len, shape.output_len
             )));
-        } else if plan.needs.operator
-            && self.kernel.as_ref().is_none_or(|kernel| kernel.element_size() != shape.element_size)
-        {
+        } else if !operator_fits {
             "an operator for elements of its size"
         } else if plan.needs.callback && extras.is_none_or(|extras| extras.callback.is_none()) {
             "a callback"

@@ -5,8 +5,6 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::task::Waker;
 
-use slab::Slab;
-
 use super::arrivals::ArrivalKey;
 use super::context::ContextKey;
 use super::identity::{Call, Kind};
@@ -64,8 +62,6 @@ pub(super) enum Phase {
     Active,
     /// A send whose frames are all copied, and not yet all gone.
     Leaving,
-    /// A reduce whose work its receive has done.
-    Fused,
     Done,
 }
 
@@ -168,7 +164,7 @@ impl Operation {
     }
 
     /// The plan of an operation that has steps.
-    #[inline]
+    #[inline(always)]
     pub fn plan(&self) -> &Plan {
         self.plan.as_deref().expect("an operation with steps has a plan")
     }
@@ -187,21 +183,25 @@ impl Operation {
     }
 
     /// The address of a region of the plan, which lies within its buffer.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, region: Region) -> RawBytes {
         let start = match region.buffer {
             BufferId::Input => self.input.bytes.start,
             BufferId::Output => self.output.bytes.start,
             BufferId::Scratch => self.scratch.as_mut_ptr(),
             BufferId::Message(index) => {
-                self.extras().messages.get(index).unwrap_or(&RawBytes::EMPTY).start
+                self.extras
+                    .as_ref()
+                    .and_then(|extras| extras.messages.get(index))
+                    .unwrap_or(&RawBytes::EMPTY)
+                    .start
             }
         };
         RawBytes { start: start.wrapping_add(region.offset), len: region.len }
     }
 
     /// A header that names this operation.
-    #[inline]
+    #[inline(always)]
     pub fn header(&self, kind: FrameKind) -> Header {
         Header {
             context: self.context_id,
@@ -215,49 +215,67 @@ impl Operation {
     }
 }
 
-/// The slab of operations. Their boxes are reused, with the capacity of their vectors.
+/// The slab of operations. A vacant slot keeps its vectors, so that reusing it allocates nothing.
 #[derive(Default)]
 pub(super) struct Operations {
-    slab: Slab<Box<Operation>>,
-    #[expect(clippy::vec_box, reason = "the boxes move between here and the slab")]
-    spare: Vec<Box<Operation>>,
+    slots: Vec<Operation>,
+    vacant: Vec<u32>,
     serial: u32,
 }
 
 impl Operations {
-    const SPARE_KEPT: usize = 1024;
+    /// Slots past these keep nothing, and go once the slab is empty.
+    const KEPT: usize = 1024;
 
     /// A slot, whose fields hold what its last operation left.
-    #[inline]
+    #[inline(always)]
     pub fn occupy(&mut self) -> OpKey {
-        let mut op = self.spare.pop().unwrap_or_else(|| Box::new(Operation::blank()));
+        let slot = self.vacant.pop().unwrap_or_else(|| self.grow());
         self.serial = self.serial.wrapping_add(1);
-        op.serial = self.serial;
-        OpKey { slot: self.slab.insert(op) as u32, serial: self.serial }
+        self[slot].serial = self.serial;
+        OpKey { slot, serial: self.serial }
     }
 
-    #[inline]
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.slots.push(Operation::blank());
+        self.slots.len() as u32 - 1
+    }
+
+    #[inline(always)]
     pub fn vacate(&mut self, slot: u32) {
-        let op = self.slab.remove(slot as usize);
-        if self.spare.len() < Self::SPARE_KEPT {
-            self.spare.push(op);
+        self.vacant.push(slot);
+        if self.slots.len() > Self::KEPT {
+            self.shrink(slot);
         }
     }
 
-    #[inline]
+    #[cold]
+    fn shrink(&mut self, vacated: u32) {
+        if vacated as usize >= Self::KEPT {
+            self[vacated] = Operation::blank();
+        }
+        if self.vacant.len() == self.slots.len() {
+            self.slots.truncate(Self::KEPT);
+            self.slots.shrink_to_fit();
+            self.vacant = (0..Self::KEPT as u32).rev().collect();
+        }
+    }
+
+    #[inline(always)]
     pub fn key(&self, slot: u32) -> OpKey {
         OpKey { slot, serial: self[slot].serial }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: OpKey) -> Option<&Operation> {
-        self.slab.get(key.slot as usize).map(Box::as_ref).filter(|op| op.serial == key.serial)
+        self.slots.get(key.slot as usize).filter(|op| op.serial == key.serial)
     }
 
     /// The operation, if its steps may run.
-    #[inline]
+    #[inline(always)]
     pub fn running(&mut self, key: OpKey) -> Option<&mut Operation> {
-        let op = self.slab.get_mut(key.slot as usize)?;
+        let op = self.slots.get_mut(key.slot as usize)?;
         (op.serial == key.serial && op.lifecycle == Lifecycle::Running).then_some(op)
     }
 }
@@ -265,15 +283,15 @@ impl Operations {
 impl Index<u32> for Operations {
     type Output = Operation;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, slot: u32) -> &Operation {
-        &self.slab[slot as usize]
+        &self.slots[slot as usize]
     }
 }
 
 impl IndexMut<u32> for Operations {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, slot: u32) -> &mut Operation {
-        &mut self.slab[slot as usize]
+        &mut self.slots[slot as usize]
     }
 }

@@ -21,7 +21,7 @@ enum Transmission {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, wire: &mut Wire, key: OpKey, step: u32) {
         let op = &mut self.ops[key.slot];
         let to = op.plan().channel_of(step).peer;
@@ -39,7 +39,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn after_transmission(
         &mut self,
         slot: u32,
@@ -60,9 +60,15 @@ impl Core {
     /// Hands the transports what they have room for. Returns whether there was any.
     #[inline]
     pub fn flush(&mut self, wire: &mut Wire) -> bool {
-        !(self.peers.backlog.is_empty() && self.cancels.is_empty()) && self.flush_backlog(wire)
+        !self.is_flushed() && self.flush_backlog(wire)
     }
 
+    #[inline(always)]
+    pub fn is_flushed(&self) -> bool {
+        self.peers.backlog.is_empty() && self.cancels.is_empty()
+    }
+
+    #[inline(never)]
     fn flush_backlog(&mut self, wire: &mut Wire) -> bool {
         self.cancels.drain(..).for_each(|tag| wire.network.cancel_recv(tag));
         let (mut moved, mut position) = (false, 0);
@@ -169,7 +175,7 @@ impl Core {
 
 impl Operation {
     /// The header that names the message of a send step.
-    #[inline]
+    #[inline(always)]
     pub(super) fn message_header(&self, kind: FrameKind, step: u32) -> Header {
         let plan = self.plan();
         let (len, unannounced) = match *plan.action(step) {
@@ -186,7 +192,7 @@ impl Operation {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn transmit(
     wire: &mut Wire,
     op: &mut Operation,

@@ -58,6 +58,7 @@ pub(super) enum Stream {
 }
 
 pub(super) struct Peer {
+    process: ProcessId,
     pub link: Link,
     pub control: VecDeque<Control>,
     pub data: VecDeque<Outgoing>,
@@ -77,7 +78,10 @@ pub(super) struct Peer {
 pub(super) struct Peers {
     links: Links,
     /// Filled on first contact, so that memory follows the peers used, not the size of the job.
-    known: FxHashMap<ProcessId, Peer>,
+    known: Vec<Peer>,
+    places: FxHashMap<ProcessId, usize>,
+    /// The place of the peer last asked for, who is mostly the next too.
+    latest: usize,
     /// The peers with frames waiting.
     pub backlog: Vec<ProcessId>,
     muted: bool,
@@ -85,21 +89,39 @@ pub(super) struct Peers {
 
 impl Peers {
     pub fn new(links: Links) -> Self {
-        Self { links, known: FxHashMap::default(), backlog: Vec::with_capacity(64), muted: false }
+        Self {
+            links,
+            known: Vec::new(),
+            places: FxHashMap::default(),
+            latest: 0,
+            backlog: Vec::with_capacity(64),
+            muted: false,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, process: ProcessId) -> &mut Peer {
-        self.known.entry(process).or_insert_with(|| Peer {
-            link: (self.links)(process),
-            control: VecDeque::with_capacity(4),
-            data: VecDeque::with_capacity(4),
-            listed: false,
-            in_flight: 0,
-            congested: false,
-            stream: Stream::Nowhere,
-            taken: 0,
-            early: 0,
+        if self.known.get(self.latest).is_none_or(|peer| peer.process != process) {
+            self.latest = self.place_of(process);
+        }
+        &mut self.known[self.latest]
+    }
+
+    fn place_of(&mut self, process: ProcessId) -> usize {
+        *self.places.entry(process).or_insert_with(|| {
+            self.known.push(Peer {
+                process,
+                link: (self.links)(process),
+                control: VecDeque::with_capacity(4),
+                data: VecDeque::with_capacity(4),
+                listed: false,
+                in_flight: 0,
+                congested: false,
+                stream: Stream::Nowhere,
+                taken: 0,
+                early: 0,
+            });
+            self.known.len() - 1
         })
     }
 
@@ -124,7 +146,7 @@ impl Peers {
     /// Sends nothing from now on. For shutdown, when no operation is left on any rank.
     pub fn mute(&mut self) {
         self.muted = true;
-        self.known.values_mut().for_each(|peer| peer.control.clear());
+        self.known.iter_mut().for_each(|peer| peer.control.clear());
     }
 
     pub fn queue_data(&mut self, to: ProcessId, outgoing: Outgoing) {
@@ -150,7 +172,7 @@ impl Peers {
     ///
     /// Credit is for taking a frame, not for matching it, so a stalled operation holds none. It
     /// also says whether too much is held, which bounds that at [`EARLY_BYTES`] and one window.
-    #[inline]
+    #[inline(always)]
     pub fn count_taken(&mut self, from: ProcessId, payload_len: usize) {
         let peer = self.get(from);
         peer.taken += payload_len + FRAME_COST;

@@ -53,7 +53,13 @@ pub(super) struct Listener {
 /// What an operation must bring to run a plan.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
-    pub operator: bool,
+    pub input_len: usize,
+    pub output_len: usize,
+    pub scratch_len: usize,
+    /// The size of the elements to reduce.
+    pub operator: Option<usize>,
+    /// Whether it needs a callback, an inbox or messages.
+    pub extras: bool,
     pub callback: bool,
     pub inbox: bool,
 }
@@ -103,11 +109,20 @@ impl Plan {
         let mut links = vec![Links::default(); steps.len()];
         let channels = number_messages(&schedule, &agreement, group, &mut links);
         find_fusions(&schedule, &mut links);
-        let (mut needs, mut listener) = (Needs::default(), None);
+        let shape = schedule.shape();
+        let mut needs = Needs {
+            input_len: shape.input_len,
+            output_len: shape.output_len,
+            scratch_len: shape.scratch_len,
+            ..Needs::default()
+        };
+        let mut listener = None;
         let (mut initial, mut roots) = (Vec::with_capacity(steps.len()), Vec::new());
         for (step, id) in steps.iter().zip(0..) {
             step.after.iter().for_each(|earlier| links[earlier.0].successors.push(id));
-            needs.operator |= matches!(step.action, Action::Reduce { .. });
+            if let Action::Reduce { .. } = step.action {
+                needs.operator = Some(shape.element_size);
+            }
             needs.callback |= matches!(step.action, Action::Callback(Callback::User { .. }));
             needs.inbox |= matches!(step.action, Action::Recv { into: Target::Inbox, .. });
             if let Action::Recv { from: Source::AnyoneUntil(until), .. } = step.action
@@ -123,6 +138,7 @@ impl Plan {
                 roots.push(id);
             }
         }
+        needs.extras = needs.callback || needs.inbox || !shape.message_lens.is_empty();
         Ok(Self {
             _source: source,
             schedule,
@@ -137,19 +153,22 @@ impl Plan {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn action(&self, step: u32) -> &Action {
         &self.schedule.steps()[step as usize].action
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn channel_to(&self, peer: ProcessId) -> Option<&Channel> {
+        if let [only] = &self.channels[..] {
+            return (only.peer == peer).then_some(only);
+        }
         let position = self.channels.binary_search_by_key(&peer, |channel| channel.peer).ok()?;
         Some(&self.channels[position])
     }
 
     /// The channel of a step that has one peer.
-    #[inline]
+    #[inline(always)]
     pub fn channel_of(&self, step: u32) -> &Channel {
         &self.channels[self.links[step as usize].channel as usize]
     }

@@ -111,8 +111,14 @@ impl Core {
     }
 
     /// Routes again the frames that were shelved for an operation.
-    #[inline]
+    #[inline(always)]
     pub fn claim_arrivals(&mut self, slot: u32) {
+        if self.arrivals.has_shelved() {
+            self.claim_shelved(slot);
+        }
+    }
+
+    fn claim_shelved(&mut self, slot: u32) {
         let op = &self.ops[slot];
         let mut next = self.arrivals.unshelve(op.context_id, op.sequence);
         while let Some(key) = next {
@@ -121,7 +127,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route(&mut self, from: ProcessId, header: &Header, payload: &[u8]) -> Fate {
         let is_message = matches!(header.kind, FrameKind::DATA | FrameKind::OFFER);
         match self.contexts.locate(header) {
@@ -144,7 +150,7 @@ impl Core {
         Fate::Consumed
     }
 
-    #[inline]
+    #[inline(always)]
     fn match_message(
         &mut self,
         slot: u32,
@@ -175,7 +181,7 @@ impl Core {
 
 impl Operation {
     /// The step that a message meets, unless its sender is running something else.
-    #[inline]
+    #[inline(always)]
     fn receive_for(&self, from: ProcessId, header: &Header) -> Option<u32> {
         let plan = self.plan();
         if (header.collective, header.fingerprint, header.stage)

@@ -17,9 +17,10 @@ impl ScratchPool {
     /// Makes `scratch` at least `len` long.
     #[inline]
     pub fn provide(&mut self, scratch: &mut Vec<u8>, len: usize) -> Result<(), Error> {
-        if scratch.len() >= len {
-            return Ok(());
-        }
+        if scratch.len() >= len { Ok(()) } else { self.replace(scratch, len) }
+    }
+
+    fn replace(&mut self, scratch: &mut Vec<u8>, len: usize) -> Result<(), Error> {
         self.reclaim(scratch);
         let fitting = self
             .spare
@@ -42,10 +43,13 @@ impl ScratchPool {
 
     #[inline]
     pub fn reclaim(&mut self, scratch: &mut Vec<u8>) {
-        if scratch.len() <= KEPT_IN_SLOT {
-            return;
+        if scratch.len() > KEPT_IN_SLOT {
+            self.keep(std::mem::take(scratch));
         }
-        self.spare.push(std::mem::take(scratch));
+    }
+
+    fn keep(&mut self, scratch: Vec<u8>) {
+        self.spare.push(scratch);
         while self.spare.len() > POOL_BUFFERS
             || self.spare.len() > 1 && self.spare.iter().map(Vec::len).sum::<usize>() > POOL_BYTES
         {

@@ -28,6 +28,7 @@ pub(super) type Locked<'a> = MutexGuard<'a, State>;
 pub(crate) struct Shared {
     state: Mutex<State>,
     pub(super) host: Box<dyn Host>,
+    pub(super) spins: bool,
     process: ProcessId,
     /// The only thread that may call the transports, if there is such a rule.
     driver: Option<ThreadMark>,
@@ -49,6 +50,7 @@ impl Shared {
     ) -> Self {
         Self {
             state: Mutex::new(State { core: Core::new(settings, links), wire: Some(wire) }),
+            spins: host.spins(),
             host,
             process,
             driver,
@@ -58,7 +60,7 @@ impl Shared {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
         // No user code runs under the lock, so no user's panic poisons it.
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
@@ -91,8 +93,12 @@ impl Shared {
     }
 
     /// Does the work that had to wait for the lock to be let go, and takes the lock again.
-    #[inline]
-    pub(super) fn run_deferred<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+    #[inline(always)]
+    pub(super) fn run_deferred<'a>(&'a self, state: Locked<'a>) -> Locked<'a> {
+        if state.core.deferred.is_empty() { state } else { self.run_each_deferred(state) }
+    }
+
+    fn run_each_deferred<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
         while let Some(work) = state.core.deferred.pop_front() {
             drop(state);
             let finished = work.run(|text| self.report(text));
@@ -113,7 +119,7 @@ impl Shared {
     /// The memory of the launch's bindings must stay alive, and be used by nothing else, until the
     /// operation has ended. Their layouts must have been checked against them. The key must tell
     /// apart all launches whose blueprints or packings differ.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn start(
         &self,
         context: ContextKey,

@@ -14,33 +14,44 @@ use super::Operator;
 const SHORT_BYTES: usize = 32;
 
 /// What a reduce step runs.
-pub(crate) struct Kernel(Box<dyn Erased>);
+pub(crate) struct Kernel {
+    code: Box<dyn Erased>,
+    properties: &'static Properties,
+}
 
 /// Allocates only for a closure that captures something: a box of no bytes is just its vtable.
 #[inline]
 pub(crate) fn erase<T: Pod, O: Operator<T>>(op: O) -> Kernel {
-    Kernel(Box::new(Typed { op, element: PhantomData }))
+    let properties = &const {
+        Properties {
+            name: O::NAME,
+            commutative: O::COMMUTATIVE,
+            user_code: O::USER_CODE,
+            element_size: size_of::<T>(),
+        }
+    };
+    Kernel { code: Box::new(Typed { op, element: PhantomData }), properties }
 }
 
 impl Kernel {
     #[inline]
     pub(crate) fn is_commutative(&self) -> bool {
-        self.0.properties().commutative
+        self.properties.commutative
     }
 
     /// Whether applying or dropping the kernel may panic, block or call back into the engine.
     #[inline]
     pub(crate) fn is_user_code(&self) -> bool {
-        self.0.properties().user_code
+        self.properties.user_code
     }
 
     #[inline]
     pub(crate) fn element_size(&self) -> usize {
-        self.0.properties().element_size
+        self.properties.element_size
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        self.0.properties().name
+        self.properties.name
     }
 
     /// Sets `into` to `left ⊕ right`, element by element. No pointer needs to be aligned.
@@ -58,7 +69,7 @@ impl Kernel {
         bytes: usize,
     ) {
         // SAFETY: the contract is the same.
-        unsafe { self.0.apply(left, right, into, bytes) }
+        unsafe { self.code.apply(left, right, into, bytes) }
     }
 }
 
@@ -76,8 +87,6 @@ struct Properties {
 }
 
 trait Erased: Send {
-    fn properties(&self) -> &'static Properties;
-
     /// # Safety
     ///
     /// As for [`Kernel::apply`].
@@ -90,17 +99,6 @@ struct Typed<T, O> {
 }
 
 impl<T: Pod, O: Operator<T>> Erased for Typed<T, O> {
-    fn properties(&self) -> &'static Properties {
-        &const {
-            Properties {
-                name: O::NAME,
-                commutative: O::COMMUTATIVE,
-                user_code: O::USER_CODE,
-                element_size: size_of::<T>(),
-            }
-        }
-    }
-
     unsafe fn apply(&self, left: *const u8, right: *const u8, into: *mut u8, bytes: usize) {
         let count = bytes.checked_div(size_of::<T>()).unwrap_or(0);
         debug_assert_eq!(count * size_of::<T>(), bytes, "a reduction splits an element");

@@ -99,6 +99,9 @@ pub(crate) trait Host: Send + Sync {
     /// nothing else until something moves.
     fn idle(&self, streak: u32, blocked: bool);
 
+    /// Whether a waiter may spin: it has a core to itself, and time is real.
+    fn spins(&self) -> bool;
+
     /// Shows a line to whoever runs the job.
     fn report(&self, line: &str);
 

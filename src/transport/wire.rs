@@ -37,7 +37,7 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    #[inline]
+    #[inline(always)]
     pub fn send_frame(
         &mut self,
         to: ProcessId,

@@ -19,7 +19,7 @@ impl SystemHost {
         // SAFETY: `sysconf` has no preconditions.
         let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
         // With more processes than cores, the one that this waits for may need this core.
-        let spins = if (neighbours as libc::c_long) < cores { 256 } else { 0 };
+        let spins = if (neighbours as libc::c_long) < cores { 128 } else { 0 };
         Self { epoch: Instant::now(), spins }
     }
 }
@@ -33,6 +33,10 @@ impl Host for SystemHost {
         if streak > self.spins {
             std::thread::yield_now();
         }
+    }
+
+    fn spins(&self) -> bool {
+        self.spins > 0
     }
 
     fn report(&self, line: &str) {

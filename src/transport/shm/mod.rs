@@ -1,10 +1,12 @@
 //! Frames between the processes of one node: a queue in shared memory for each direction of each
 //! pair, whatever the number of communicators.
 
+mod pacing;
 mod ring;
 mod window;
 
-use ring::{Consumer, Producer};
+use pacing::{LONG_PAYLOAD, Pacing};
+use ring::{Consumer, Producer, Stores};
 pub(crate) use window::Window;
 
 use super::{Header, Link, ProcessId};
@@ -25,6 +27,13 @@ struct Lane {
     peer: ProcessId,
     outgoing: Producer,
     incoming: Consumer,
+    pacing: Pacing,
+}
+
+impl Lane {
+    fn try_push_long(&mut self, header: &[u64; 6], payload: &[u8]) -> bool {
+        self.pacing.write(payload.len(), |stores| self.outgoing.try_push(header, payload, stores))
+    }
 }
 
 /// The queues to and from each other process of the node.
@@ -55,13 +64,27 @@ impl Lanes {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_push(&mut self, lane: u32, header: &Header, payload: &[u8]) -> bool {
-        self.0[lane as usize].outgoing.try_push(bytemuck::cast_ref(header), payload)
+        let (lane, header) = (&mut self.0[lane as usize], bytemuck::cast_ref(header));
+        if payload.len() >= LONG_PAYLOAD {
+            return lane.try_push_long(header, payload);
+        }
+        lane.outgoing.try_push(header, payload, Stores::Cached)
+    }
+
+    /// Spins for about as long as a frame takes between two cores, or until there is one.
+    #[inline]
+    pub fn await_frame(&self) {
+        for _ in 0..256 / self.0.len().max(1) {
+            if self.0.is_empty() || self.0.iter().any(|lane| lane.incoming.is_ready()) {
+                return;
+            }
+        }
     }
 
     /// Shows the next frame of a lane to `take`, in place. Returns whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, lane: usize, take: impl FnOnce(ProcessId, &Header, &[u8])) -> bool {
         let lane = &mut self.0[lane];
         let Some((header, payload)) = lane.incoming.peek() else { return false };

@@ -23,8 +23,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
-use geometry::{Cursor, Geometry, HEADER, LENGTH, POSITION, Place, Position, STAMP};
+use geometry::{Cursor, Geometry, HEADER, LENGTH, MAX_INLINE, POSITION, Place, Position, STAMP};
+pub(crate) use memory::Stores;
 use memory::{Memory, Shared};
+
+/// The longest payload after which the producer fetches the room for the next in advance.
+const PREPARED_PAYLOAD: usize = 4 << 10;
 
 /// The writing end of a queue.
 pub(crate) struct Producer<M = Shared> {
@@ -69,9 +73,9 @@ impl<M: Memory> Producer<M> {
     /// # Panics
     ///
     /// If `payload` is longer than [`max_payload`](Self::max_payload).
-    #[inline]
+    #[inline(always)]
     #[must_use]
-    pub(crate) fn try_push(&mut self, header: &[u64; 6], payload: &[u8]) -> bool {
+    pub(crate) fn try_push(&mut self, header: &[u64; 6], payload: &[u8], stores: Stores) -> bool {
         assert!(payload.len() <= self.max_payload(), "a payload must fit one frame");
         let slot = self.geometry.slot(self.cursor);
         let place = self.geometry.place(self.cursor, payload.len());
@@ -81,12 +85,24 @@ impl<M: Memory> Producer<M> {
         // SAFETY: the geometry's offsets are in bounds and aligned. The consumer has released
         // these bytes, and will not look at them before it sees the stamp.
         unsafe {
-            self.memory.write(place.payload, payload);
+            match stores {
+                Stores::Streaming if payload.len() > MAX_INLINE => {
+                    self.memory.stream(place.payload, payload)
+                }
+                _ => self.memory.write(place.payload, payload),
+            }
             self.memory.write(slot + LENGTH, bytes_of(&(payload.len() as u32)));
             self.memory.write(slot + HEADER, bytes_of(header));
             self.memory.store_u32(slot + STAMP, self.cursor.stamp(), Release);
         }
         self.cursor = place.next;
+        if (MAX_INLINE + 1..=PREPARED_PAYLOAD).contains(&payload.len()) {
+            // The next frame is likely to be like this one, and its stamp would wait for these lines.
+            let next = self.geometry.place(self.cursor, payload.len());
+            if self.geometry.holds(self.consumed, next.next.position) {
+                self.memory.prepare(next.payload, payload.len());
+            }
+        }
         true
     }
 
@@ -116,7 +132,7 @@ impl Consumer {
 
 impl<M: Memory> Consumer<M> {
     /// The oldest frame's header and payload. The payload is aligned to 8 bytes at least.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self) -> Option<([u64; 6], &[u8])> {
         let (place, len) = self.oldest()?;
         let slot = self.geometry.slot(self.cursor);
@@ -128,8 +144,14 @@ impl<M: Memory> Consumer<M> {
         }
     }
 
-    /// Discards the oldest frame, if there is one, and hands its space back to the producer.
+    /// Whether there is a frame.
     #[inline]
+    pub(crate) fn is_ready(&self) -> bool {
+        self.oldest().is_some()
+    }
+
+    /// Discards the oldest frame, if there is one, and hands its space back to the producer.
+    #[inline(always)]
     pub(crate) fn pop(&mut self) {
         if let Some((place, _)) = self.oldest() {
             self.cursor = place.next;
@@ -139,7 +161,7 @@ impl<M: Memory> Consumer<M> {
     }
 
     /// The place and length of the oldest frame's payload.
-    #[inline]
+    #[inline(always)]
     fn oldest(&self) -> Option<(Place, usize)> {
         let slot = self.geometry.slot(self.cursor);
         // SAFETY: a stamp is in bounds and aligned, and only ever accessed atomically.

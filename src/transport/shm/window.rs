@@ -5,6 +5,7 @@ use std::ptr;
 
 use mpi::ffi;
 
+use super::pacing::Pacing;
 use super::ring::{Consumer, Producer};
 use super::{Lane, Lanes, PAGE, queue_len};
 use crate::Error;
@@ -70,6 +71,7 @@ impl Window {
             };
             let lanes = (0..processes.len()).filter(|&peer| peer != me).map(|peer| Lane {
                 peer: processes[peer],
+                pacing: Pacing::new(),
                 // Each queue is zeroed, page-aligned, and has this one producer and one consumer.
                 outgoing: Producer::new(queue(me, peer), queue_len),
                 incoming: Consumer::new(queue(peer, me), queue_len),

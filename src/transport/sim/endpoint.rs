@@ -194,6 +194,10 @@ impl Host for Endpoint {
         self.world.sleep(self.rank, Duration::from_micros(micros), true);
     }
 
+    fn spins(&self) -> bool {
+        false
+    }
+
     fn report(&self, line: &str) {
         // Unlike a write to stderr, this is captured with the output of a test.
         eprintln!("{line}");

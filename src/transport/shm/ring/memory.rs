@@ -13,6 +13,22 @@ pub(crate) trait Memory {
     unsafe fn store_u64(&self, at: usize, value: u64, order: Ordering);
     unsafe fn read(&self, at: usize, len: usize) -> &[u8];
     unsafe fn write(&self, at: usize, bytes: &[u8]);
+
+    /// As `write`, past the caches. `at` must be the start of a cache line.
+    unsafe fn stream(&self, at: usize, bytes: &[u8]) {
+        // SAFETY: the same contract.
+        unsafe { self.write(at, bytes) }
+    }
+
+    /// Hints that these bytes will be written.
+    fn prepare(&self, _at: usize, _len: usize) {}
+}
+
+/// How a payload is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stores {
+    Cached,
+    Streaming,
 }
 
 /// Real memory, which another process may have mapped too.
@@ -65,5 +81,34 @@ impl Memory for Shared {
     unsafe fn write(&self, at: usize, bytes: &[u8]) {
         // SAFETY: the trait's contract, which also rules out that `bytes` borrows the target.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.base.add(at), bytes.len()) }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    unsafe fn stream(&self, at: usize, bytes: &[u8]) {
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        let (lines, rest) = bytes.as_chunks::<64>();
+        // SAFETY: the trait's contract, by which the target is aligned. Streaming stores are not
+        // ordered by a later release, so the fence makes them visible first.
+        unsafe {
+            let (from, to) =
+                (lines.as_ptr().cast::<__m128i>(), self.base.add(at).cast::<__m128i>());
+            for vector in 0..4 * lines.len() {
+                _mm_stream_si128(to.add(vector), _mm_loadu_si128(from.add(vector)));
+            }
+            _mm_sfence();
+            self.write(at + 64 * lines.len(), rest);
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    fn prepare(&self, at: usize, len: usize) {
+        for line in (at..at + len).step_by(64) {
+            // SAFETY: a prefetch changes no memory and cannot fault. The intrinsic would give a
+            // prefetch for reading, which leaves the line shared.
+            unsafe {
+                std::arch::asm!("prefetchw [{}]", in(reg) self.base.wrapping_add(line), options(nostack, readonly, preserves_flags))
+            };
+        }
     }
 }

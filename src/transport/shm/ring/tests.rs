@@ -44,7 +44,7 @@ fn frame(number: usize, len: usize) -> ([u64; 6], Vec<u8>) {
 
 pub(super) fn push_frame(producer: &mut Producer<impl Memory>, number: usize, len: usize) -> bool {
     let (header, payload) = frame(number, len);
-    producer.try_push(&header, &payload)
+    producer.try_push(&header, &payload, [Stores::Cached, Stores::Streaming][number % 2])
 }
 
 /// Takes a frame if there is one, which must be the one that `push_frame` makes.
