@@ -28,10 +28,12 @@ impl Shared {
         let closed = wire.network.close().is_ok();
         wire.uses_network = true;
         drop(state);
-        self.drive_until(|| {
-            !closed || self.lock().wire.as_ref().is_none_or(|wire| wire.network.is_quiet())
-        });
+        let is_quiet =
+            || !closed || self.lock().wire.as_ref().is_none_or(|wire| wire.network.is_quiet());
+        self.drive_until(is_quiet);
         self.drive_until(meet());
+        // Every frame is matched now, but a receive may complete later than its send.
+        self.drive_until(is_quiet);
         self.drive_while_moving();
 
         let mut state = self.lock();

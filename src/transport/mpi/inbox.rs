@@ -23,6 +23,13 @@ pub(super) struct Inbox {
     arriving: VecDeque<Arriving>,
 }
 
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        // Any that are left after a failed shutdown are still MPI's to write.
+        self.arriving.drain(..).for_each(std::mem::forget);
+    }
+}
+
 impl Inbox {
     /// Bounds the posted receives.
     const CAPACITY: usize = 64;
@@ -77,6 +84,8 @@ impl Inbox {
         Ok(())
     }
 
+    /// # Safety
+    /// As for [`Inbox::poll`].
     unsafe fn probe(&mut self, comm: RawComm, pool: &mut FramePool) -> Result<(), Error> {
         // SAFETY: the caller may call MPI. The status is filled when `found` is set. The buffer has
         // capacity for the probed length, and stays in `arriving` until the request ends.

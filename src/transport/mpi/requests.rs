@@ -15,6 +15,13 @@ pub(super) struct Requests<P> {
     statuses: Vec<ffi::MPI_Status>,
 }
 
+impl<P> Drop for Requests<P> {
+    fn drop(&mut self) {
+        // Any that are left after a failed shutdown are still MPI's.
+        self.purposes.drain(..).for_each(std::mem::forget);
+    }
+}
+
 impl<P> Requests<P> {
     pub fn with_capacity(capacity: usize) -> Self {
         Self {

@@ -55,8 +55,10 @@ impl Window {
                 return Ok(None);
             }
             let window = Self(window);
+            // A window does not inherit its communicator's handler: its errors start out fatal.
             let segments: Result<Vec<_>, _> =
-                (0..processes.len()).map(|rank| window.segment(rank)).collect();
+                call!(MPI_Win_set_errhandler(window.0, ffi::RSMPI_ERRORS_RETURN))
+                    .and_then(|()| (0..processes.len()).map(|rank| window.segment(rank)).collect());
             if let Ok(segments) = &segments {
                 segments[me].write_bytes(0, segment_len - PAGE);
             }
@@ -82,6 +84,9 @@ impl Window {
 
     /// The first page boundary of a rank's memory. Mappings are page-aligned, so every process
     /// finds the same byte.
+    ///
+    /// # Safety
+    /// This thread must be allowed to call MPI.
     unsafe fn segment(&self, rank: usize) -> Result<*mut u8, Error> {
         let (mut len, mut unit, mut base) = (0, 0, ptr::null_mut::<u8>());
         // SAFETY: the window is live, and the pointers are to locals.
