@@ -40,7 +40,9 @@ impl Engine {
             return Err(Error::argument("an intercommunicator cannot be attached"));
         }
         let (own, world) = (communicator.group(), SimpleCommunicator::world());
-        let members = translate(own.as_raw(), communicator.size(), world.group().as_raw())?;
+        // SAFETY: this thread may call MPI, and both groups outlive the call.
+        let members =
+            unsafe { translate(own.as_raw(), communicator.size(), world.group().as_raw())? };
 
         // Rank 0 names the context after itself and its count of attachments.
         static ATTACHED: AtomicI64 = AtomicI64::new(0);
@@ -64,7 +66,7 @@ impl Engine {
                 communicator.as_raw(),
                 &mut request
             ))?;
-            self.shared().drive_until(|| {
+            self.shared().drive_until_joined("attach", || {
                 outcome = test(&mut request);
                 !matches!(outcome, Ok(false))
             });
@@ -83,13 +85,16 @@ impl Engine {
 }
 
 /// The world's ranks for the `size` ranks of a group.
-fn translate(
+///
+/// # Safety
+/// This thread must be allowed to call MPI, and both groups must be live.
+unsafe fn translate(
     group: ffi::MPI_Group,
     size: i32,
     world: ffi::MPI_Group,
 ) -> Result<Box<[ProcessId]>, Error> {
     let (ranks, mut translated): (Vec<i32>, _) = ((0..size).collect(), vec![0; size as usize]);
-    // SAFETY: the caller has checked that this thread may call MPI; both arrays are `size` long.
+    // SAFETY: the caller's promise; both arrays are `size` long.
     unsafe {
         call!(MPI_Group_translate_ranks(
             group,

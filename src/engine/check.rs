@@ -57,7 +57,7 @@ impl Core {
 }
 
 impl Operation {
-    /// As in `#3 allreduce of 2 f32 (8 bytes) with Sum by ring`.
+    /// As in `#3 allreduce of 2 f32 (8 bytes) with sum by ring`.
     fn in_full(&self) -> String {
         let (mut text, element) = (self.name(), self.call.element_type);
         let agreement = self.current_plan().map(|plan| &plan.agreement);

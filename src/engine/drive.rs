@@ -9,6 +9,7 @@ use super::core::Core;
 use super::lifecycle::Outcome;
 use super::operation::OpKey;
 use super::shared::{Locked, Shared, State, finalized};
+use super::watchdog::next_report_after;
 use crate::Error;
 use crate::buffer::Ticket;
 
@@ -172,6 +173,22 @@ impl Shared {
     /// Drives, whether or not anything is outstanding, until something outside the engine is `done`.
     pub fn drive_until(&self, done: impl FnMut() -> bool) {
         drop(self.drive(|_| false, done));
+    }
+
+    /// As `drive_until`, for a collective `call` that is no operation, and so has no watchdog.
+    pub fn drive_until_joined(&self, call: &str, mut joined: impl FnMut() -> bool) {
+        let (since, mut patience) = (self.now(), self.lock().core.settings.stall);
+        self.drive_until(|| {
+            let waited = self.now() - since;
+            if waited >= patience {
+                patience = next_report_after(waited);
+                let seconds = waited.as_secs_f64();
+                self.report(&format!(
+                    "{call} has waited {seconds:.1} s for the communicator's other ranks to call it"
+                ));
+            }
+            joined()
+        });
     }
 
     /// Checks that this thread may call MPI, and block.

@@ -29,12 +29,18 @@ mod standing {
 /// An answer's `total` when the operation has no agreed size.
 const NO_SIZE: u64 = u64::MAX;
 
+/// How long a wait has lasted at its next report, if it is reported when it has lasted `quiet`.
+pub(super) fn next_report_after(quiet: Duration) -> Duration {
+    quiet + quiet.max(QUERY_INTERVAL)
+}
+
 /// The story of an operation since it last moved.
 pub(super) struct Watch {
     activity: u32,
     since: Duration,
     next_query: Duration,
     next_report: Duration,
+    has_asked: bool,
     /// The peers that were asked, with their latest answers. One is asked again only once it has
     /// answered, so queries do not pile up at a rank that is computing.
     asked: Vec<Asked>,
@@ -77,18 +83,36 @@ impl Core {
                 since: now,
                 next_query,
                 next_report,
+                has_asked: false,
                 asked: Vec::new(),
             });
             return;
         };
-        if now >= watch.next_report {
-            let quiet = now - watch.since;
-            watch.next_report = now.saturating_add(quiet.max(QUERY_INTERVAL));
-            self.report_stall(slot, quiet);
-        } else if now >= watch.next_query {
+        let is_report_due = watch.has_asked && now >= watch.next_report;
+        if !is_report_due && now >= watch.next_query {
             watch.next_query = now + QUERY_INTERVAL;
+            if !std::mem::replace(&mut watch.has_asked, true) {
+                // A caller that polls seldom must not blame a peer which has had no time to answer.
+                watch.next_report = watch.next_report.max(now + QUERY_INTERVAL.min(stall / 2));
+            }
             self.ask_peers(slot);
+        } else if is_report_due {
+            let quiet = now - watch.since;
+            watch.next_report = watch.since + next_report_after(quiet);
+            if !self.follows_stalled(slot, now) {
+                self.report_stall(slot, quiet);
+            }
         }
+    }
+
+    /// Whether an earlier operation of the communicator has stalled too. Its report stands for all.
+    fn follows_stalled(&self, slot: u32, now: Duration) -> bool {
+        let running = &self.contexts[self.ops[slot].context].running;
+        let mut earlier = running.iter().take_while(|&&(_, other)| other != slot);
+        earlier.any(|&(_, other)| {
+            let watch = self.ops[other].watch.as_ref();
+            watch.is_some_and(|watch| now - watch.since >= self.settings.stall)
+        })
     }
 
     /// What the operation waits for, once for each peer.
@@ -159,6 +183,12 @@ impl Core {
                     ": rank {rank} does not answer; it is computing, blocked outside collecta, or has nothing outstanding"
                 ),
             };
+        }
+        let context = &self.contexts[op.context];
+        let running = context.running.iter().filter(|&&(sequence, _)| sequence > op.sequence);
+        let later = running.count() + context.queued.len();
+        if later > 0 {
+            report += &format!("\n  later operations outstanding on this communicator: {later}");
         }
         self.deferred.push_back(Deferred::Report(report));
     }
