@@ -70,7 +70,7 @@ unsafe fn start(builder: &EngineBuilder, any_thread: bool) -> Result<Running, Er
     // SAFETY: the caller's promise. The engine keeps to the thread rule, and `finalize` drops the
     // wire before it closes the session.
     unsafe {
-        let configuration = agree(configuration)?;
+        let configuration = agree(me, configuration)?;
         let Opened { session, wire, links, host, nodes } =
             Session::open(me, size, configuration.shared_memory)?;
         let driver = (!any_thread).then(ThreadMark::current);
@@ -103,37 +103,38 @@ unsafe fn start(builder: &EngineBuilder, any_thread: bool) -> Result<Running, Er
 
 /// Another library's launcher starts many jobs of one rank, each of which would seem to work.
 fn check_launcher(size: usize) -> Result<(), Error> {
-    for (variable, launcher) in [("OMPI_COMM_WORLD_SIZE", "Open MPI"), ("PMI_SIZE", "MPICH")] {
-        let launched =
-            std::env::var(variable).ok().and_then(|ranks| ranks.parse::<usize>().ok()).unwrap_or(1);
-        if size == 1 && launched > 1 {
-            let version = mpi::environment::library_version().unwrap_or_default();
-            let library = version
-                .split(['\n', ','])
-                .next()
-                .unwrap_or_default()
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ");
-            return Err(Error::setting(format_args!(
-                "wrong launcher: {launcher}'s mpirun started {launched} ranks, but this program is linked to {library} and sees only itself; \
-                 start it with that library's mpirun"
-            )));
-        }
-    }
-    Ok(())
+    let launchers = [("OMPI_COMM_WORLD_SIZE", "Open MPI"), ("PMI_SIZE", "MPICH")];
+    let claims = launchers.into_iter().filter_map(|(variable, launcher)| {
+        Some((std::env::var(variable).ok()?.parse::<usize>().ok()?, launcher))
+    });
+    // The least, because a true job of one rank may inherit the variable of an enclosing job.
+    let Some((launched, launcher)) = claims.min().filter(|&(ranks, _)| size == 1 && ranks > 1)
+    else {
+        return Ok(());
+    };
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let first_phrase = version.split(['\n', ',']).next().unwrap_or_default();
+    let library = first_phrase.split_whitespace().collect::<Vec<_>>().join(" ");
+    Err(Error::setting(format_args!(
+        "wrong launcher: a launcher for {launcher} started {launched} ranks, but this program is linked to {library} and sees only itself; \
+         start it with that library's mpirun"
+    )))
 }
 
 /// Fails on every rank unless all have valid settings, equal where that matters.
 ///
 /// # Safety
 /// This thread must be allowed to call MPI.
-unsafe fn agree(configuration: Result<Configuration, Error>) -> Result<Configuration, Error> {
+unsafe fn agree(
+    me: ProcessId,
+    configuration: Result<Configuration, Error>,
+) -> Result<Configuration, Error> {
+    const NOBODY: i64 = i64::MAX;
     // Half of the fingerprint's range, since MPICH compares unsigned integers as signed ones.
-    let [valid, check, selector] = configuration.as_ref().map_or([0; 3], |own| {
-        [1, i64::from(own.settings.check), (own.selector.fingerprint() >> 1) as i64]
+    let [invalid, check, selector] = configuration.as_ref().map_or([me.0.into(), 0, 0], |own| {
+        [NOBODY, i64::from(own.settings.check), (own.selector.fingerprint() >> 1) as i64]
     });
-    let (own, mut least) = ([valid, check, -check, selector, -selector], [0_i64; 5]);
+    let (own, mut least) = ([invalid, check, -check, selector, -selector], [0_i64; 5]);
     // SAFETY: the caller's promise; both buffers hold five `i64`.
     unsafe {
         let world = RawComm::duplicate_world()?;
@@ -149,7 +150,11 @@ unsafe fn agree(configuration: Result<Configuration, Error>) -> Result<Configura
     }
     let configuration = configuration?;
     Err(Error::setting(match least {
-        [0, ..] => "another rank has an invalid setting, and says which",
+        [rank, ..] if rank != NOBODY => {
+            return Err(Error::setting(format_args!(
+                "rank {rank} has an invalid setting, which its own error names"
+            )));
+        }
         [_, low, high, ..] if low != -high => {
             "checking (COLLECTA_CHECK) is on for some ranks and off for others"
         }
