@@ -90,6 +90,15 @@ impl Engine {
         self.shared().drain()
     }
 
+    /// Runs `body` with the progress thread parked, if there is one, as for a stretch of work that
+    /// needs the core to itself.
+    ///
+    /// Meanwhile operations advance only inside this crate's calls. A task that is already asleep on
+    /// one stays so until such a call completes it, or `body` returns.
+    pub fn without_progress_thread<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.shared().without_progress_thread(body)
+    }
+
     /// The operations that have not ended.
     pub fn pending(&self) -> Vec<Status> {
         self.shared().pending()

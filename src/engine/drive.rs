@@ -142,7 +142,7 @@ impl Shared {
     pub fn poll_operation(&self, key: OpKey, waker: &Waker) -> Poll<Result<Outcome, Error>> {
         self.check_caller(Nested::Other)?;
         // With no thread to wake it the task wakes itself: a chosen driver task could stop polling.
-        let mut spare_waker = self.progress_thread.get().map(|_| waker.clone());
+        let mut spare_waker = self.working_thread().map(|_| waker.clone());
         let (mut state, moved) = self.poll(self.lock(), &|core| core.has_ended(key));
         let outcome = state.core.has_ended(key).then(|| state.core.collect(key.slot));
         let sleeps = spare_waker.is_some();

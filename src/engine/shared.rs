@@ -33,6 +33,8 @@ pub(crate) struct Shared {
     /// The only thread that may call the transports, if there is such a rule.
     driver: Option<ThreadMark>,
     pub(super) progress_thread: OnceLock<Thread>,
+    /// The callers that keep the progress thread parked.
+    pub(super) pauses: AtomicUsize,
     /// Threads that are driving in a wait, which the progress thread then keeps clear of.
     pub(super) waiters: AtomicUsize,
     /// Passes in a row that moved nothing.
@@ -55,6 +57,7 @@ impl Shared {
             process,
             driver,
             progress_thread: OnceLock::new(),
+            pauses: AtomicUsize::new(0),
             waiters: AtomicUsize::new(0),
             idle_streak: AtomicU32::new(0),
         }
@@ -143,7 +146,7 @@ impl Shared {
         let key = core.enqueue(context, launch, steps);
         core.settle(wire);
         let outstanding = self.run_deferred(state).core.outstanding;
-        if let Some(thread) = self.progress_thread.get().filter(|_| outstanding > 0) {
+        if let Some(thread) = self.working_thread().filter(|_| outstanding > 0) {
             thread.unpark();
         }
         Ok(key)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
 use super::shared::Shared;
@@ -13,7 +13,31 @@ use crate::Error;
 const NAP_STEP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_micros(500);
 
+/// Keeps the progress thread parked while it lives.
+struct Pause<'a>(&'a Shared);
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.pauses.fetch_sub(1, Relaxed);
+        if let Some(thread) = self.0.working_thread() {
+            thread.unpark();
+        }
+    }
+}
+
 impl Shared {
+    /// The progress thread, unless there is none or it is paused.
+    #[inline]
+    pub(super) fn working_thread(&self) -> Option<&Thread> {
+        self.progress_thread.get().filter(|_| self.pauses.load(Relaxed) == 0)
+    }
+
+    pub fn without_progress_thread<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.pauses.fetch_add(1, Relaxed);
+        let _pause = Pause(self);
+        body()
+    }
+
     /// The thread ends at shutdown.
     pub fn spawn_progress_thread(self: &Arc<Self>) -> Result<JoinHandle<()>, Error> {
         let shared = self.clone();
@@ -37,6 +61,11 @@ impl Shared {
             let state = self.lock();
             if state.core.leaving {
                 return;
+            }
+            if self.pauses.load(Relaxed) > 0 {
+                drop(state);
+                thread::park();
+                continue;
             }
             let (state, moved) = self.poll(state, &|core| core.outstanding == 0);
             let outstanding = state.core.outstanding;

@@ -18,3 +18,4 @@ mod soak;
 mod stalls;
 mod threads;
 mod valgrind;
+mod pause;
