@@ -4,6 +4,8 @@
 mod support;
 
 mod allocation;
+#[cfg(feature = "cli")]
+mod bench;
 mod coexistence;
 mod endings;
 mod examples;
@@ -13,9 +15,11 @@ mod interpose;
 mod launch;
 mod limits;
 mod mistakes;
+mod pause;
 mod settings;
 mod soak;
 mod stalls;
 mod threads;
+#[cfg(feature = "cli")]
+mod tune;
 mod valgrind;
-mod pause;

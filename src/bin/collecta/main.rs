@@ -7,6 +7,7 @@ mod machine;
 mod predict;
 mod show;
 mod table;
+mod tune;
 mod units;
 mod verify;
 
@@ -41,6 +42,7 @@ enum Command {
     Verify(verify::Args),
     Predict(predict::Args),
     Bench(bench::Args),
+    Tune(tune::Args),
 }
 
 fn main() -> ExitCode {
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Verify(args) => verify::run(args, out),
         Command::Predict(args) => predict::run(args, out),
         Command::Bench(args) => bench::run(args, out),
+        Command::Tune(args) => tune::run(args, out),
     };
     match result.and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(error.as_ref()) => {

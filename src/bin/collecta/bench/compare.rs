@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::contender::{Caller, Completion, Contender, Form};
 use super::race::Race;
 use super::timing::{geometric_mean, microseconds};
-use super::{Case, Entry, Job, size_label};
+use super::{Case, Entry, Job};
 use crate::Result;
 use crate::table::table;
 
@@ -95,8 +95,7 @@ impl Row {
 
     fn cells(&self) -> Vec<String> {
         let times = [&self.ours, &self.nonblocking, &self.blocking];
-        let Entry { case, algorithm, .. } = self.entry;
-        let mut cells = vec![case.collective.to_string(), size_label(case.size), algorithm.into()];
+        let mut cells = self.entry.cells();
         cells.extend(times.map(|time| microseconds(time.seconds)));
         cells.extend(self.ratios.cells());
         cells.extend(times.iter().filter_map(|time| Some(format!("{:.2}", time.over_link_limit?))));
@@ -134,8 +133,8 @@ impl Comparison {
 
     pub fn text(&self) -> String {
         const RATIOS: [&str; 2] = ["ours/nonblocking", "ours/blocking"];
-        let mut header = vec!["collective", "size", "algorithm", "ours", "nonblocking", "blocking"];
-        header.extend(RATIOS);
+        let mut header =
+            [&Entry::HEADER[..], &["ours", "nonblocking", "blocking"], &RATIOS].concat();
         if self.results.iter().any(|row| row.link_limit_seconds.is_some()) {
             header.extend(["ours/link", "nonblocking/link", "blocking/link"]);
         }

@@ -17,7 +17,7 @@ use crate::Result;
 pub struct Job {
     pub comm: Comm,
     world: SimpleCommunicator,
-    has_thread: bool,
+    pub has_thread: bool,
 }
 
 /// What a figure was measured on.
@@ -159,10 +159,14 @@ fn agree<T>(world: &SimpleCommunicator, result: std::result::Result<T, impl Disp
         let (source, mut bytes, mut len) =
             (world.process_at_rank(rank), own.clone().into_bytes(), own.len());
         source.broadcast_into(&mut len);
+        // Open MPI would take an empty vector's address for `MPI_IN_PLACE`.
+        if len == 0 {
+            continue;
+        }
         bytes.resize(len, 0);
         source.broadcast_into(&mut bytes[..]);
         let message = String::from_utf8_lossy(&bytes).into_owned();
-        if len > 0 && !messages.contains(&message) {
+        if !messages.contains(&message) {
             messages.push(message);
         }
     }

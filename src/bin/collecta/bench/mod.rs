@@ -8,6 +8,7 @@ mod job;
 mod library;
 mod ours;
 pub mod output;
+mod overlap;
 mod plot;
 mod race;
 mod timing;
@@ -25,6 +26,9 @@ use compare::{Comparison, Row};
 pub use contender::Caller;
 use job::Setting;
 pub use job::{Job, is_follower};
+use overlap::Overlaps;
+pub use race::Race;
+pub use timing::{geometric_mean, microseconds};
 
 use crate::{Result, units};
 
@@ -33,7 +37,8 @@ Examples:
   mpirun -n 2 collecta bench
   mpirun -n 4 collecta bench all --sizes 8,64KiB --svg ratios.svg
   mpirun -n 4 collecta bench allreduce --algorithm ring --json
-  mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s";
+  mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s
+  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap";
 
 /// Time collectives beside the MPI library's own, under mpirun.
 #[derive(clap::Args)]
@@ -60,6 +65,9 @@ pub struct Args {
     /// Also give each time as a multiple of what links of this rate need, as in 200Mbit/s.
     #[arg(long, value_name = "RATE", value_parser = parse_link)]
     link: Option<f64>,
+    /// Measure how much of each collective hides behind computation.
+    #[arg(long, conflicts_with_all = ["link", "svg"])]
+    overlap: bool,
     /// Print JSON.
     #[arg(long)]
     json: bool,
@@ -92,8 +100,12 @@ fn parse_link(text: &str) -> std::result::Result<f64, String> {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
-    Job::run("bench", false, |job| {
+    Job::run("bench", args.overlap, |job| {
         let (entries, batches) = (args.entries(job)?, args.batches.get());
+        if args.overlap {
+            let overlaps = Overlaps::measure(job, &entries, batches)?;
+            return args.print(job, &overlaps, &overlaps.text(), out);
+        }
         if let Some(path) = &args.svg {
             output::check_writable(job, path)?;
         }
@@ -146,6 +158,12 @@ impl Args {
 }
 
 impl Entry {
+    const HEADER: [&str; 3] = ["collective", "size", "algorithm"];
+
+    fn cells(self) -> Vec<String> {
+        vec![self.case.collective.to_string(), size_label(self.case.size), self.algorithm.into()]
+    }
+
     fn caller(self, job: &Job) -> Caller {
         let comm = &job.comm;
         Caller::Ours(if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() })

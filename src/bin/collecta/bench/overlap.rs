@@ -1,0 +1,180 @@
+//! How much of a collective hides behind a fixed amount of computation.
+
+use collecta::Engine;
+use serde::Serialize;
+
+use super::compare::{NONBLOCKING, fastest};
+use super::contender::Contender;
+use super::race::Race;
+use super::timing::{Entrants, medians, microseconds};
+use super::work::Work;
+use super::{Entry, Job};
+use crate::Result;
+use crate::table::table;
+
+/// A polled computation tests the collective once in this many seconds, within these counts.
+const POLL_INTERVAL: f64 = 10e-6;
+const POLLS: (u64, u64) = (1, 200);
+
+#[derive(Serialize)]
+pub struct Overlaps {
+    results: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    #[serde(flatten)]
+    entry: Entry,
+    ours: Side,
+    library: Side,
+}
+
+#[derive(Serialize)]
+struct Side {
+    communication_seconds: f64,
+    computation_seconds: f64,
+    polls: u64,
+    unpolled: Mode,
+    polled: Mode,
+    threaded: Option<Mode>,
+}
+
+#[derive(Serialize)]
+struct Mode {
+    total_seconds: f64,
+    overlap: f64,
+}
+
+/// What a batch repeats. A number is a contender of the race.
+#[derive(Clone, Copy)]
+enum Activity {
+    Compute(Work),
+    Call(usize),
+    CallWithThread(usize),
+}
+
+struct Program<'a, 'b> {
+    engine: &'a Engine,
+    race: &'a mut Race<'b>,
+    activities: &'a [Activity],
+}
+
+impl Entrants for Program<'_, '_> {
+    fn prepare(&mut self) {
+        self.race.prepare();
+    }
+
+    fn run(&mut self, entrant: usize, calls: usize) {
+        match self.activities[entrant] {
+            Activity::Compute(work) => (0..calls).for_each(|_| work.run(|| {})),
+            Activity::CallWithThread(contender) => self.race.run(contender, calls),
+            Activity::Call(contender) => {
+                self.engine.without_progress_thread(|| self.race.run(contender, calls));
+            }
+        }
+    }
+}
+
+/// A sample of the work, from which its speed follows.
+struct Sample;
+
+impl Sample {
+    const WORK: Work = Work { steps: 100_000, polls: 0 };
+}
+
+impl Entrants for Sample {
+    fn prepare(&mut self) {}
+
+    fn run(&mut self, _: usize, calls: usize) {
+        (0..calls).for_each(|_| Self::WORK.run(|| {}));
+    }
+}
+
+/// One side's call with no work, with work as long as the call, and with that work polling.
+struct Variants {
+    contenders: [Contender; 3],
+    work: Work,
+    polls: u64,
+}
+
+impl Variants {
+    fn new((alone, seconds): (Contender, f64), steps_per_second: f64) -> Self {
+        let work = Work { steps: (seconds * steps_per_second) as u64, polls: 0 };
+        let polls = ((seconds / POLL_INTERVAL) as u64).clamp(POLLS.0, POLLS.1);
+        let works = [None, Some(work), Some(Work { polls, ..work })];
+        Self { contenders: works.map(|work| Contender { work, ..alone.clone() }), work, polls }
+    }
+
+    /// For contenders that are numbered from `first`.
+    fn activities(&self, first: usize) -> [Activity; 4] {
+        use Activity::*;
+        [Compute(self.work), Call(first), Call(first + 1), Call(first + 2)]
+    }
+
+    /// From the times of its activities.
+    fn side(&self, times: &[f64], threaded: Option<f64>) -> Side {
+        let (computation, communication) = (times[0], times[1]);
+        let mode = |total: f64| Mode {
+            total_seconds: total,
+            overlap: 1.0 - (total - computation) / communication,
+        };
+        Side {
+            communication_seconds: communication,
+            computation_seconds: computation,
+            polls: self.polls,
+            unpolled: mode(times[2]),
+            polled: mode(times[3]),
+            threaded: threaded.map(mode),
+        }
+    }
+}
+
+impl Row {
+    fn measure(job: &Job, entry: Entry, batches: usize, steps_per_second: f64) -> Result<Self> {
+        let (engine, sides) = (job.comm.engine(), [&[entry.caller(job)][..], &NONBLOCKING]);
+        let alone = engine.without_progress_thread(|| fastest(job, entry.case, sides, batches))?;
+        let [ours, library] = alone.map(|alone| Variants::new(alone, steps_per_second));
+
+        let contenders = [ours.contenders.clone(), library.contenders.clone()].concat();
+        let mut activities = [ours.activities(0), library.activities(3)].concat();
+        activities.extend(job.has_thread.then_some(Activity::CallWithThread(1)));
+        let times = Race::checked(job, entry.case, &contenders, |race| {
+            let mut program = Program { engine, race, activities: &activities };
+            medians(job, &mut program, activities.len(), batches)
+        })?;
+        let ours = ours.side(&times[..4], times.get(8).copied());
+        Ok(Self { entry, ours, library: library.side(&times[4..8], None) })
+    }
+
+    fn lines(&self) -> [Vec<String>; 2] {
+        let library = ["", "", "MPI nonblocking"].map(String::from).to_vec();
+        [(self.entry.cells(), &self.ours), (library, &self.library)].map(|(mut cells, side)| {
+            cells.extend([side.communication_seconds, side.computation_seconds].map(microseconds));
+            cells.extend([Some(&side.unpolled), Some(&side.polled), side.threaded.as_ref()].map(
+                |mode| mode.map_or("-".into(), |mode| format!("{:.0}%", 100.0 * mode.overlap)),
+            ));
+            cells
+        })
+    }
+}
+
+impl Overlaps {
+    pub fn measure(job: &Job, entries: &[Entry], batches: usize) -> Result<Self> {
+        let speed = Sample::WORK.steps as f64 / medians(job, &mut Sample, 1, batches)[0];
+        let rows = entries.iter().map(|&entry| Row::measure(job, entry, batches, speed));
+        Ok(Self { results: rows.collect::<Result<_>>()? })
+    }
+
+    pub fn text(&self) -> String {
+        let columns = ["communication", "computation", "unpolled", "polled", "threaded"];
+        let header = [&Entry::HEADER[..], &columns].concat();
+        let rows = table(&header, &[1, 3, 4, 5, 6, 7], self.results.iter().flat_map(Row::lines));
+        let thread = match self.results.iter().any(|row| row.ours.threaded.is_some()) {
+            true => "The progress thread is parked for all but `threaded`.",
+            false => {
+                "`threaded` needs MPI_THREAD_MULTIPLE, and COLLECTA_PROGRESS unset or `thread`."
+            }
+        };
+        format!("{rows}\n\nOverlap = 1 - (total - computation) / communication.\n{thread}")
+    }
+}
