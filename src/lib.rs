@@ -11,9 +11,11 @@ pub mod schedule;
 pub mod select;
 mod transport;
 
+pub use algorithms::neighborhood::Stencil;
 pub use buffer::InPlace;
 pub use comm::exchange;
 pub use comm::{Comm, Engine, EngineBuilder, Finish, Hooks, Op, Progress, Scope, Timeout, sim};
+pub use comm::{Grid, Halo, Neighbors};
 pub use engine::{CallbackContext, Status, StepState};
 pub use error::{Error, ErrorKind};
 pub use mpi::Rank;

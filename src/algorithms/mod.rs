@@ -7,6 +7,7 @@ mod cost;
 mod describe;
 mod driver;
 mod error;
+pub(crate) mod neighborhood;
 mod parts;
 mod problem;
 mod restrictions;

@@ -144,8 +144,13 @@ impl Layout {
         Self(Arc::new(selection))
     }
 
+    /// The selected elements, as ranges.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
+        self.0.runs.iter().flat_map(Run::blocks)
+    }
+
     fn indices(&self) -> impl Iterator<Item = usize> {
-        self.0.runs.iter().flat_map(Run::blocks).flatten()
+        self.blocks().flatten()
     }
 }
 

@@ -37,6 +37,10 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    pub fn elements<T>(self) -> Self {
+        Self { element_size: size_of::<T>(), ..self }
+    }
+
     #[inline]
     pub fn root(self, root: Rank) -> Self {
         Self { root: Some(root), ..self }
@@ -143,7 +147,11 @@ impl Comm {
     }
 
     #[cold]
-    fn draw(&self, arguments: &Arguments<'_>, lengths: Lengths) -> Result<Blueprint, Error> {
+    pub(super) fn draw(
+        &self,
+        arguments: &Arguments<'_>,
+        lengths: Lengths,
+    ) -> Result<Blueprint, Error> {
         let (rank, problem) = (self.group().rank, self.problem(arguments, lengths)?);
         for (name, has, needs) in [
             ("send", lengths.send, problem.input_len(rank)),

@@ -23,6 +23,7 @@
 
 mod builtin;
 mod closure;
+mod exact_sum;
 mod kernel;
 mod located;
 mod number;
@@ -36,6 +37,7 @@ pub use builtin::{
     Sum,
 };
 pub use closure::{Commutative, Ordered, commutative, ordered};
+pub(crate) use exact_sum::ExactSum;
 pub(crate) use kernel::{Kernel, erase};
 pub use located::Located;
 

@@ -4,3 +4,4 @@
 mod model;
 
 mod catalogue;
+mod grid;
