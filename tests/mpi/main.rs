@@ -10,6 +10,7 @@ mod coexistence;
 mod endings;
 mod examples;
 mod fixture;
+mod grid;
 mod idle;
 mod interpose;
 mod launch;
@@ -18,6 +19,7 @@ mod mistakes;
 mod pause;
 mod settings;
 mod soak;
+mod solvers;
 mod stalls;
 mod threads;
 #[cfg(feature = "cli")]
