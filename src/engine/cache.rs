@@ -29,11 +29,9 @@ impl Entry {
             ours.len() == theirs.len() && (ours.is_empty() || ours == theirs)
         };
         // As a whole the arrays would be compared by a call.
-        self.words
-            .iter()
-            .zip(key.words)
-            .fold(0, |differences, (ours, theirs)| differences | ours ^ theirs)
-            == 0
+        let [a, b, c, d, e, f] = self.words;
+        let [g, h, i, j, k, l] = key.words;
+        (a, b, c, d, e, f) == (g, h, i, j, k, l)
             && same(&self.lists[0], key.lists[0])
             && same(&self.lists[1], key.lists[1])
     }

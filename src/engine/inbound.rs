@@ -267,7 +267,7 @@ impl Operation {
         {
             return None;
         }
-        let is_left = plan.action(receive).writes() == Some(left);
+        let is_left = matches!(*plan.action(receive), Action::Recv { into: Target::Exact(region), .. } if region == left);
         Some(Sink::Reduce {
             step,
             is_left,

@@ -96,14 +96,21 @@ impl<M: Memory> Producer<M> {
             self.memory.store_u32(slot + STAMP, self.cursor.stamp(), Release);
         }
         self.cursor = place.next;
-        if (MAX_INLINE + 1..=PREPARED_PAYLOAD).contains(&payload.len()) {
-            // The next frame is likely to be like this one, and its stamp would wait for these lines.
-            let next = self.geometry.place(self.cursor, payload.len());
-            if self.geometry.holds(self.consumed, next.next.position) {
-                self.memory.prepare(next.payload, payload.len());
+        self.prepare_next(payload.len());
+        true
+    }
+
+    /// Fetches the room for another frame like the last, so that its stamp will not have to wait
+    /// for the cache lines to come back from the consumer.
+    #[inline(always)]
+    fn prepare_next(&self, len: usize) {
+        let place = self.geometry.place(self.cursor, len);
+        if self.geometry.holds(self.consumed, place.next.position) {
+            self.memory.prepare(self.geometry.slot(self.cursor), 1);
+            if (MAX_INLINE + 1..=PREPARED_PAYLOAD).contains(&len) {
+                self.memory.prepare(place.payload, len);
             }
         }
-        true
     }
 
     #[inline]
