@@ -80,6 +80,12 @@ mod sealed {
             Self { bytes, layout: None, loan: None }
         }
 
+        #[inline(always)]
+        pub(crate) fn take_from(&mut self, other: &mut Self) {
+            (self.bytes.start, self.bytes.len) = (other.bytes.start, other.bytes.len);
+            (self.layout, self.loan) = (other.layout.take(), other.loan);
+        }
+
         /// The bytes that take part, once packed.
         #[inline]
         pub(crate) fn len(&self, element_size: usize) -> usize {

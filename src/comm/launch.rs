@@ -12,6 +12,7 @@ use crate::Error;
 use crate::buffer::{Binding, Buffer, BufferMut, Layout, Pinned};
 use crate::engine::{Blueprint, Call, CallbackFn, Launch, OpKey, PlanKey, Program, Steps};
 use crate::op::Kernel;
+use crate::schedule::Packing;
 
 /// Which elements of a buffer an operation uses.
 pub(crate) enum Part {
@@ -65,25 +66,26 @@ impl Part {
     /// Narrows a binding to this part, and checks that it lies within the buffer.
     #[inline(always)]
     fn select(
-        self,
-        binding: Binding,
+        &self,
+        binding: &mut Binding,
         element_size: usize,
         written: bool,
-    ) -> Result<Binding, Error> {
+    ) -> Result<(), Error> {
         match self {
-            Self::Nothing => Ok(Binding::NONE),
-            Self::All if binding.layout.is_none() => Ok(binding),
-            Self::All => Self::narrow(None, binding, element_size, written),
-            Self::Only(part) => Self::narrow(Some(part), binding, element_size, written),
+            Self::Nothing => *binding = Binding::NONE,
+            Self::All if binding.layout.is_none() => {}
+            Self::All => Self::narrow(None, binding, element_size, written)?,
+            Self::Only(part) => Self::narrow(Some(part), binding, element_size, written)?,
         }
+        Ok(())
     }
 
     fn narrow(
-        part: Option<Layout>,
-        mut binding: Binding,
+        part: Option<&Layout>,
+        binding: &mut Binding,
         element_size: usize,
         written: bool,
-    ) -> Result<Binding, Error> {
+    ) -> Result<(), Error> {
         let name = if written { "receive" } else { "send" };
         let check = |layout: &Layout, len| {
             layout.check(len, written).map_err(|cause| {
@@ -93,9 +95,11 @@ impl Part {
         if let Some(part) = part {
             if let Some(view) = &binding.layout {
                 check(view, binding.bytes.len / element_size)?;
-                check(&part, view.len())?;
+                check(part, view.len())?;
             }
-            binding.layout = Some(binding.layout.map_or(part.clone(), |view| part.within(&view)));
+            binding.layout = Some(
+                binding.layout.as_ref().map_or_else(|| part.clone(), |view| part.within(view)),
+            );
         }
         binding
             .layout
@@ -106,7 +110,7 @@ impl Part {
                 "the {name} buffer's layout selects more bytes than can be addressed"
             )));
         }
-        Ok(binding)
+        Ok(())
     }
 }
 
@@ -172,9 +176,9 @@ impl Comm {
         program: P,
         conclude: impl FnOnce(Option<P>) -> (B, Result<(), Error>) + Send + 'static,
     ) -> Op<B> {
-        let launch = Launch { program: Some(Box::new(program)), ..Launch::new(call) };
+        let mut launch = Launch { program: Some(Box::new(program)), ..Launch::new(call) };
         // SAFETY: the launch has no bindings; the engine owns the program that its stages borrow.
-        let key = unsafe { self.submit(launch, Steps::<fn() -> _>::Staged) };
+        let key = unsafe { self.submit(&mut launch, Steps::<fn() -> _>::Staged) };
         let own_type = |program: Box<dyn Program>| {
             (program as Box<dyn Any>).downcast().ok().map(|program| *program)
         };
@@ -208,36 +212,43 @@ impl Comm {
             refusal,
         } = request;
         let (size, kind, root) = (size_of::<T>(), call.kind, call.root.unwrap_or(0));
-        let mut launch = Launch { keeps_output, kernel, callback, ..Launch::new(call) };
-        let bound = refusal.map_or(Ok(()), Err).and_then(|()| {
-            if size == 0 {
-                return Err(Error::argument("the element type has no size"));
+        let mut launch = Launch {
+            call,
+            input: send,
+            output: recv,
+            keeps_output,
+            kernel,
+            callback,
+            program: None,
+            span: None,
+        };
+        let refusal = if size == 0 {
+            Some(Error::argument("the element type has no size"))
+        } else if refusal.is_some() {
+            refusal
+        } else if let Err(error) = sends.select(&mut launch.input, size, false) {
+            Some(error)
+        } else {
+            receives.select(&mut launch.output, size, true).err()
+        };
+        let steps = match refusal {
+            None => {
+                let lengths = Lengths {
+                    send: launch.input.len(size) / size,
+                    recv: launch.output.len(size) / size,
+                };
+                let Packing { input, output, keeps_output } = launch.packing();
+                let flags = usize::from(kind.0) << 3
+                    | usize::from(input) << 2
+                    | usize::from(output) << 1
+                    | usize::from(keeps_output);
+                let words = [flags, root as usize, size, lengths.send, lengths.recv, variant];
+                Steps::Cached(PlanKey { words, lists }, move || draw(lengths))
             }
-            (launch.input, launch.output) =
-                (sends.select(send, size, false)?, receives.select(recv, size, true)?);
-            Ok(Lengths {
-                send: launch.input.len(size) / size,
-                recv: launch.output.len(size) / size,
-            })
-        });
-        let steps = match bound {
-            Ok(lengths) => {
-                let packing = launch.packing();
-                let flags = [packing.input, packing.output, packing.keeps_output]
-                    .into_iter()
-                    .fold(usize::from(kind.0), |word, flag| word << 1 | usize::from(flag));
-                Steps::Cached(
-                    PlanKey {
-                        words: [flags, root as usize, size, lengths.send, lengths.recv, variant],
-                        lists,
-                    },
-                    move || draw(lengths),
-                )
-            }
-            Err(error) => Steps::Refused(error),
+            Some(error) => Steps::Refused(error),
         };
         // SAFETY: the caller keeps the memory, the layouts are checked, and the key has the packing.
-        unsafe { self.submit(launch, steps) }
+        unsafe { self.submit(&mut launch, steps) }
     }
 
     /// # Safety
@@ -245,7 +256,7 @@ impl Comm {
     #[inline(always)]
     unsafe fn submit(
         &self,
-        mut launch: Launch,
+        launch: &mut Launch,
         steps: Steps<'_, impl FnOnce() -> Result<Blueprint, Error>>,
     ) -> Result<OpKey, Error> {
         launch.call.label.clone_from(&self.label);

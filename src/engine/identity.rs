@@ -78,6 +78,12 @@ impl Call {
             label: None,
         }
     }
+
+    #[inline(always)]
+    pub(super) fn take_from(&mut self, other: &mut Self) {
+        (self.kind, self.root, self.label) = (other.kind, other.root, other.label.take());
+        (self.element_size, self.element_type) = (other.element_size, other.element_type);
+    }
 }
 
 impl fmt::Display for Call {

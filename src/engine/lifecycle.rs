@@ -75,7 +75,7 @@ impl Core {
     pub fn enqueue(
         &mut self,
         context_key: ContextKey,
-        launch: Launch,
+        launch: &mut Launch,
         steps: Steps<'_, impl FnOnce() -> Result<Blueprint, Error>>,
     ) -> OpKey {
         let key = self.ops.occupy();
@@ -83,13 +83,19 @@ impl Core {
         op.packing = launch.packing();
         (op.lifecycle, op.stage, op.has_plan, op.detached) = (Lifecycle::Queued, 0, false, false);
         (op.context, op.context_id, op.sequence) = (context_key, context.id, context.next_sequence);
-        (op.call, op.input, op.output, op.kernel) =
-            (launch.call, launch.input, launch.output, launch.kernel);
+        // Field by field: copying whole structs that were just written stalls the processor.
+        op.call.take_from(&mut launch.call);
+        op.input.take_from(&mut launch.input);
+        op.output.take_from(&mut launch.output);
+        op.kernel = launch.kernel.take();
         op.steps.clear();
         if launch.callback.is_some() || launch.program.is_some() || launch.span.is_some() {
             let extras = op.extras();
-            (extras.callback, extras.program, extras.span) =
-                (launch.callback, launch.program.map(Pinned::new), launch.span);
+            (extras.callback, extras.program, extras.span) = (
+                launch.callback.take(),
+                launch.program.take().map(Pinned::new),
+                launch.span.take(),
+            );
         }
         for scope in op.scopes() {
             self.scopes[scope] += 1;
@@ -121,7 +127,7 @@ impl Core {
     }
 
     /// Begins an operation that has just been admitted.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         if op.lifecycle != Lifecycle::Queued {
@@ -167,7 +173,7 @@ impl Core {
     }
 
     /// Goes on from a plan whose steps have all completed.
-    #[inline]
+    #[inline(always)]
     pub fn end_stage(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         let Some(extras) = &mut op.extras else { return self.end_when_free(slot) };
@@ -213,7 +219,7 @@ impl Core {
     }
 
     /// Ends an operation that has run its last step.
-    #[inline]
+    #[inline(always)]
     pub fn end_when_free(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         if op.holds == 0 { self.end(slot) } else { op.lifecycle = Lifecycle::Ending }

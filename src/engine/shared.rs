@@ -126,7 +126,7 @@ impl Shared {
     pub unsafe fn start(
         &self,
         context: ContextKey,
-        mut launch: Launch,
+        launch: &mut Launch,
         mut steps: Steps<'_, impl FnOnce() -> Result<Blueprint, Error>>,
     ) -> Result<OpKey, Error> {
         self.check_thread()?;
