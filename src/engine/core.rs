@@ -132,9 +132,10 @@ impl Core {
                 moved = true;
             }
         }
-        if poll_network || wire.uses_network || self.bulk_transfers > 0 {
+        let frames = poll_network || wire.uses_network;
+        if frames || self.bulk_transfers > 0 {
             for _ in 0..FRAMES_PER_PASS {
-                if moved && satisfied(self) || !self.poll_network(wire) {
+                if moved && satisfied(self) || !self.poll_network(wire, frames) {
                     break;
                 }
                 self.settle(wire);
@@ -144,9 +145,9 @@ impl Core {
         moved
     }
 
-    fn poll_network(&mut self, wire: &mut Wire) -> bool {
+    fn poll_network(&mut self, wire: &mut Wire, frames: bool) -> bool {
         let mut found = false;
-        let polled = wire.network.poll(&mut |event| {
+        let polled = wire.network.poll(frames, &mut |event| {
             found = true;
             match event {
                 Event::Frame { from, header, payload } => self.on_frame(from, header, payload),

@@ -127,8 +127,8 @@ impl Core {
         let (op, link) = (&mut self.ops[inbound.op.slot], self.peers.get(inbound.from).link);
         let bulk_from = if op.fused_sink(inbound.step).is_some() {
             link.fused_bulk_from
-        } else if op.plan().channels.iter().any(|channel| !channel.sends.is_empty()) {
-            link.duplex_bulk_from
+        } else if inbound.header.flags.has(Flags::SWAP) {
+            link.swap_bulk_from
         } else {
             link.bulk_from
         };

@@ -205,6 +205,7 @@ fn transmit(
         return Ok(Transmission::Complete);
     };
     let (data, mut header) = (op.bytes(data), op.message_header(FrameKind::DATA, step));
+    let is_long_swap = data.len >= peer.link.swap_bulk_from && op.plan().swaps_input(step);
     let run = &mut op.steps[step as usize];
     match outgoing.grant {
         Some(Grant { key, bulk: true }) => {
@@ -218,9 +219,11 @@ fn transmit(
         None if outgoing.sent.is_some()
             || mode == SendMode::Standard
                 && data.len < peer.link.eager_below
-                && !peer.congested => {}
+                && !peer.congested
+                && !is_long_swap => {}
         None => {
-            header.kind = FrameKind::OFFER;
+            (header.kind, header.flags) =
+                (FrameKind::OFFER, header.flags.with(Flags::SWAP, is_long_swap));
             if wire.send_frame(to, &peer.link, &header, &[], None)? == Handoff::Full {
                 return Ok(Transmission::Held);
             }

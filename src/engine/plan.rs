@@ -81,6 +81,7 @@ pub(super) struct Plan {
     /// The steps that have something to do at the start.
     pub roots: Vec<u32>,
     pub needs: Needs,
+    receives: bool,
 }
 
 impl Plan {
@@ -139,7 +140,10 @@ impl Plan {
             }
         }
         needs.extras = needs.callback || needs.inbox || !shape.message_lens.is_empty();
+        let receives =
+            listener.is_some() || channels.iter().any(|channel| !channel.recvs.is_empty());
         Ok(Self {
+            receives,
             _source: source,
             schedule,
             shift,
@@ -171,6 +175,12 @@ impl Plan {
     #[inline(always)]
     pub fn channel_of(&self, step: u32) -> &Channel {
         &self.channels[self.links[step as usize].channel as usize]
+    }
+
+    /// Whether a send step sends the caller's data as it is, in a plan that receives too.
+    pub fn swaps_input(&self, step: u32) -> bool {
+        let is_input = |region: Region| !region.buffer.is_writable();
+        self.needs.operator.is_none() && self.receives && self.action(step).reads().all(is_input)
     }
 
     pub fn describe(&self, step: u32) -> String {

@@ -75,6 +75,9 @@ impl Flags {
     /// The failure is a disagreement between ranks.
     pub const MISMATCH: Self = Self(16);
 
+    /// The offered data is the caller's own, and its sender is busy receiving as well.
+    pub const SWAP: Self = Self(32);
+
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }

@@ -81,8 +81,8 @@ pub(crate) trait Network: Send {
     /// Ends a bulk receive whose data will never be sent. Its event still follows.
     fn cancel_recv(&mut self, tag: Tag);
 
-    /// Reports the transfers that have ended, and at most one frame.
-    fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error>;
+    /// Reports the transfers that have ended and, if asked to look for `frames`, at most one of those.
+    fn poll(&mut self, frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error>;
 
     /// Starts to confirm that every frame sent so far has been taken. Nothing is sent afterwards.
     fn close(&mut self) -> Result<(), Error>;

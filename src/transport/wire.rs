@@ -19,8 +19,9 @@ pub(crate) struct Link {
     pub window: usize,
     /// Messages from this length up travel in bulk.
     pub bulk_from: usize,
-    /// The same, for a rank that sends while it receives and so has no idle time to copy in.
-    pub duplex_bulk_from: usize,
+    /// The same, where ranks swap their callers' data. Each then has both copies of a frame to make,
+    /// and nothing to overlap them with.
+    pub swap_bulk_from: usize,
     /// The same, for a message that can be reduced straight from its frames.
     pub fused_bulk_from: usize,
 }

@@ -223,7 +223,7 @@ impl Network for MpiNetwork {
         }
     }
 
-    fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+    fn poll(&mut self, frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
         if self.requests.len() > 0 {
             let mut ended = std::mem::take(&mut self.ended);
             // SAFETY: a handle leaves the batch as soon as it ends.
@@ -232,6 +232,9 @@ impl Network for MpiNetwork {
                 self.end(purpose, result, sink);
             }
             self.ended = ended;
+        }
+        if !frames {
+            return Ok(());
         }
         // SAFETY: the session is open.
         unsafe { self.inbox.poll(self.comm, &mut self.pool, sink) }

@@ -40,7 +40,7 @@ fn network_link(same_node: bool) -> Link {
         eager_below,
         window: tune("NETWINDOW", 256 << 10),
         bulk_from: eager_below,
-        duplex_bulk_from: eager_below,
+        swap_bulk_from: eager_below,
         fused_bulk_from: eager_below,
     }
 }

@@ -57,7 +57,7 @@ impl Lanes {
                 eager_below: (tune("EAGER", 128 << 10) + 1).min(bulk_from),
                 window: 1 << 20,
                 bulk_from,
-                duplex_bulk_from: bulk_from.min(tune("DUPLEX", 256 << 10)),
+                swap_bulk_from: bulk_from.min(tune("DUPLEX", 64 << 10)),
                 fused_bulk_from: bulk_from,
             };
             (lane.peer, link)

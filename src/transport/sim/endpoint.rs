@@ -149,7 +149,7 @@ impl Network for Endpoint {
         }
     }
 
-    fn poll(&mut self, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+    fn poll(&mut self, _frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
         let mut inner = self.world.lock();
         if inner.ranks[self.rank].inbox.keys().next().is_none_or(|&(due, _)| due > inner.now) {
             return inner.halted.clone().map_or(Ok(()), Err);

@@ -133,7 +133,7 @@ impl World {
             frame,
             eager_below: if buffering { eager_below } else { 0 },
             bulk_from: bulk_from(),
-            duplex_bulk_from: bulk_from(),
+            swap_bulk_from: bulk_from(),
             fused_bulk_from: bulk_from(),
             window: one_of(&[8, 64]) * frame,
         }
