@@ -112,6 +112,14 @@ impl Layout {
         Ok(())
     }
 
+    /// The selected elements, if they are one ascending range.
+    pub(crate) fn as_range(&self) -> Option<Range<usize>> {
+        match &self.0.runs[..] {
+            [run] if run.len() == run.block_len => Some(run.start..run.end()),
+            _ => None,
+        }
+    }
+
     /// The elements that this layout picks from those of `outer`, against which it was checked.
     pub(crate) fn within(&self, outer: &Self) -> Self {
         let blocks: Vec<_> = outer.0.runs.iter().flat_map(Run::blocks).collect();

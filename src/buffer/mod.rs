@@ -86,6 +86,16 @@ mod sealed {
             (self.layout, self.loan) = (other.layout.take(), other.loan);
         }
 
+        /// Does without a checked layout that is one range, which then needs no packing.
+        #[inline(always)]
+        pub(crate) fn flatten(&mut self, element_size: usize) {
+            if let Some(range) = self.layout.as_ref().and_then(Layout::as_range) {
+                self.bytes =
+                    self.bytes.part(range.start * element_size, range.len() * element_size);
+                self.layout = None;
+            }
+        }
+
         /// The bytes that take part, once packed.
         #[inline]
         pub(crate) fn len(&self, element_size: usize) -> usize {

@@ -233,6 +233,11 @@ impl Comm {
         };
         let steps = match refusal {
             None => {
+                // Where one buffer is on both sides, packing is what keeps the two apart.
+                if launch.input.bytes.start != launch.output.bytes.start {
+                    launch.input.flatten(size);
+                    launch.output.flatten(size);
+                }
                 let lengths = Lengths {
                     send: launch.input.len(size) / size,
                     recv: launch.output.len(size) / size,

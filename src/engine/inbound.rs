@@ -8,6 +8,7 @@ use super::program::Landing;
 use crate::Error;
 use crate::buffer::RawBytes;
 use crate::schedule::{Action, Source, Target};
+use crate::transport::shm::Origin;
 use crate::transport::{Flags, FrameKind, Header, ProcessId, Tag, Wire};
 
 /// Where a message's bytes go.
@@ -38,6 +39,7 @@ pub(super) struct Inbound {
     sink: Sink,
     filled: usize,
     room: Option<Room>,
+    origin: Option<Origin>,
 }
 
 impl Core {
@@ -71,6 +73,9 @@ impl Core {
             sink: Sink::Store(bytes),
             filled: 0,
             room,
+            origin: bytemuck::try_pod_read_unaligned(payload)
+                .ok()
+                .filter(|_| header.kind == FrameKind::OFFER),
         };
         let inbound_key = self.inbound.insert(inbound);
         if header.kind == FrameKind::DATA {
@@ -143,6 +148,28 @@ impl Core {
         };
         let duty = if bulk { Duty::Post(inbound.op, Tag(key as u32)) } else { Duty::None };
         self.peers.queue_control(inbound.from, header, None, duty);
+    }
+
+    /// Completes a receive by reading the sender's memory, if that can be done. The caller then has
+    /// a hold on the operation, until the sender has been told.
+    pub fn pull(&mut self, wire: &mut Wire, key: OpKey, tag: Tag) -> bool {
+        let Some(inbound) = self.inbound.get(tag.0 as usize).filter(|inbound| inbound.op == key)
+        else {
+            return false;
+        };
+        let (Some(lane), Some(origin), Sink::Store(bytes)) =
+            (self.peers.get(inbound.from).link.lane, &inbound.origin, inbound.sink)
+        else {
+            return false;
+        };
+        // SAFETY: the receive is running, so the bytes are in bounds and nothing else uses them.
+        if !wire.lanes.pull(lane, origin, unsafe { bytes.as_mut_slice() }) {
+            return false;
+        }
+        let Inbound { step, sink, room, .. } = self.inbound.remove(tag.0 as usize);
+        self.ops[key.slot].holds += 1;
+        self.finish_receive(key, step, sink, bytes.len, room);
+        true
     }
 
     /// Returns whether the receive is now posted, so that its accept may be sent.

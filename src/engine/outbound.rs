@@ -5,6 +5,7 @@ use super::operation::{Lifecycle, OpKey, Operation, Phase};
 use super::peers::{Duty, FRAME_COST, Grant, Outgoing, Peer};
 use crate::Error;
 use crate::schedule::{Action, SendMode};
+use crate::transport::shm::Origin;
 use crate::transport::{Flags, FrameKind, Handoff, Header, ProcessId, Token, Wire};
 
 /// How often a control frame is tried before the link counts as broken.
@@ -105,7 +106,10 @@ impl Core {
         let Some(mut control) = self.peers.get(to).control.pop_front() else { return false };
         if let Duty::Post(op, tag) = control.duty {
             control.duty = Duty::None;
-            if !self.post_bulk(wire, op, tag) {
+            if self.pull(wire, op, tag) {
+                control.header.flags = control.header.flags.with(Flags::PULLED, true);
+                control.duty = Duty::Release(op.slot);
+            } else if !self.post_bulk(wire, op, tag) {
                 return true;
             }
         }
@@ -140,7 +144,10 @@ impl Core {
         } else {
             op.plan().channel_to(from).and_then(|channel| channel.sends.get(header.index as usize))
         };
-        if let Some(&step) = step {
+        let Some(&step) = step else { return };
+        if header.flags.has(Flags::PULLED) {
+            self.complete(slot, step);
+        } else {
             let grant = Grant { key: header.value as u32, bulk: header.flags.has(Flags::BULK) };
             self.peers.queue_data(from, Outgoing { op: key, step, sent: None, grant: Some(grant) });
         }
@@ -224,7 +231,15 @@ fn transmit(
         None => {
             (header.kind, header.flags) =
                 (FrameKind::OFFER, header.flags.with(Flags::SWAP, is_long_swap));
-            if wire.send_frame(to, &peer.link, &header, &[], None)? == Handoff::Full {
+            let origin = peer.link.lane.map(|_| Origin::of(data));
+            if wire.send_frame(
+                to,
+                &peer.link,
+                &header,
+                origin.as_ref().map_or(&[], bytemuck::bytes_of),
+                None,
+            )? == Handoff::Full
+            {
                 return Ok(Transmission::Held);
             }
             run.phase = Phase::Offered;

@@ -45,7 +45,7 @@ pub(super) enum Duty {
     None,
     /// The operation in this slot does not end before the frame is sent.
     Release(u32),
-    /// The bulk receive is posted first.
+    /// The message is first pulled, or else its bulk receive is posted.
     Post(OpKey, Tag),
 }
 

@@ -179,8 +179,11 @@ impl Plan {
 
     /// Whether a send step sends the caller's data as it is, in a plan that receives too.
     pub fn swaps_input(&self, step: u32) -> bool {
-        let is_input = |region: Region| !region.buffer.is_writable();
-        self.needs.operator.is_none() && self.receives && self.action(step).reads().all(is_input)
+        let is_callers = self.action(step).reads().all(|region| region.buffer != BufferId::Scratch);
+        self.needs.operator.is_none()
+            && self.receives
+            && is_callers
+            && self.initial[step as usize].unmet == 0
     }
 
     pub fn describe(&self, step: u32) -> String {

@@ -1,8 +1,10 @@
 //! The engine as its handles see it: a lock, and the calls that need no progress.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::caller::{Nested, ThreadMark};
 use super::context::ContextKey;
@@ -23,10 +25,11 @@ pub(super) struct State {
     pub wire: Option<Wire>,
 }
 
-pub(super) type Locked<'a> = MutexGuard<'a, State>;
+pub(super) type Locked<'a> = SpinMutexGuard<'a, State>;
 
 pub(crate) struct Shared {
-    state: Mutex<State>,
+    /// A yielding lock, because releasing it is a plain store: an atomic one would wait until the frame just written has reached the other core.
+    state: SpinMutex<State, spin::Yield>,
     pub(super) host: Box<dyn Host>,
     pub(super) spins: bool,
     process: ProcessId,
@@ -51,7 +54,7 @@ impl Shared {
         driver: Option<ThreadMark>,
     ) -> Self {
         Self {
-            state: Mutex::new(State { core: Core::new(settings, links), wire: Some(wire) }),
+            state: SpinMutex::new(State { core: Core::new(settings, links), wire: Some(wire) }),
             spins: host.spins(),
             host,
             process,
@@ -65,8 +68,7 @@ impl Shared {
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
-        // No user code runs under the lock, so no user's panic poisons it.
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     #[inline]

@@ -39,7 +39,7 @@ impl FrameKind {
     pub const DATA: Self = Self(0);
     /// The next bytes of the sender's latest message.
     pub const MORE: Self = Self(1);
-    /// A message waits at its sender until the receive has started.
+    /// A message waits at its sender until the receive has started. On a node, the payload says where.
     pub const OFFER: Self = Self(2);
     /// The receive has started; `value` is the key to send the message under.
     pub const ACCEPT: Self = Self(3);
@@ -77,6 +77,9 @@ impl Flags {
 
     /// The offered data is the caller's own, and its sender is busy receiving as well.
     pub const SWAP: Self = Self(32);
+
+    /// The accept says that the receiver has read the message from the sender's memory.
+    pub const PULLED: Self = Self(64);
 
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0

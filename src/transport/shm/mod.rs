@@ -2,14 +2,18 @@
 //! pair, whatever the number of communicators.
 
 mod pacing;
+mod pull;
 mod ring;
 mod window;
 
+use std::sync::atomic::{Ordering, fence};
+
 use pacing::{LONG_PAYLOAD, Pacing};
+pub(crate) use pull::Origin;
 use ring::{Consumer, Producer, Stores};
 pub(crate) use window::Window;
 
-use super::{Header, Link, ProcessId};
+use super::{FrameKind, Header, Link, ProcessId};
 
 /// What all the queues into one process may take.
 const BUDGET: usize = 3584 << 10;
@@ -19,7 +23,7 @@ const PAGE: usize = 4 << 10;
 
 /// The bytes of each queue on a node of `processes`, or `None` if they would not fit the budget.
 fn queue_len(processes: usize) -> Option<usize> {
-    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(LARGEST_QUEUE) / PAGE * PAGE;
+    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(tune("QUEUE", LARGEST_QUEUE)) / PAGE * PAGE;
     (len >= SMALLEST_QUEUE).then_some(len)
 }
 
@@ -28,6 +32,8 @@ struct Lane {
     outgoing: Producer,
     incoming: Consumer,
     pacing: Pacing,
+    /// Whether the system has so far let this process read the peer's memory.
+    readable: bool,
 }
 
 impl Lane {
@@ -66,11 +72,29 @@ impl Lanes {
 
     #[inline(always)]
     pub fn try_push(&mut self, lane: u32, header: &Header, payload: &[u8]) -> bool {
+        let withdraws = header.kind == FrameKind::WITHDRAW;
         let (lane, header) = (&mut self.0[lane as usize], bytemuck::cast_ref(header));
         if payload.len() >= LONG_PAYLOAD {
             return lane.try_push_long(header, payload);
         }
-        lane.outgoing.try_push(header, payload, Stores::Cached)
+        let pushed = lane.outgoing.try_push(header, payload, Stores::Cached);
+        if withdraws {
+            // Orders the withdrawal before any reuse of the message's memory; see `pull`.
+            fence(Ordering::SeqCst);
+        }
+        pushed
+    }
+
+    /// Reads an offered message from its sender's memory. Returns whether `into` now holds it.
+    pub fn pull(&mut self, lane: u32, origin: &Origin, into: &mut [u8]) -> bool {
+        let lane = &mut self.0[lane as usize];
+        lane.readable = lane.readable && origin.read(into);
+        // A sender whose operation fails keeps the message until its withdrawal is in this queue.
+        // So if none is there after the read, the read saw the message.
+        fence(Ordering::SeqCst);
+        let mut kinds =
+            lane.incoming.headers().map(|header| bytemuck::cast::<_, Header>(header).kind);
+        lane.readable && !kinds.any(|kind| kind == FrameKind::WITHDRAW)
     }
 
     /// Spins for about as long as a frame takes between two cores, or until there is one.

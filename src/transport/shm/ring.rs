@@ -141,43 +141,58 @@ impl<M: Memory> Consumer<M> {
     /// The oldest frame's header and payload. The payload is aligned to 8 bytes at least.
     #[inline(always)]
     pub(crate) fn peek(&self) -> Option<([u64; 6], &[u8])> {
-        let (place, len) = self.oldest()?;
-        let slot = self.geometry.slot(self.cursor);
+        let (place, len) = self.frame_at(self.cursor)?;
         // SAFETY: the producer wrote these bytes before the stamp, and leaves them alone until
         // `pop`, which ends the borrow.
-        unsafe {
-            let header = self.memory.read(slot + HEADER, size_of::<[u64; 6]>());
-            Some((pod_read_unaligned(header), self.memory.read(place.payload, len)))
-        }
+        Some((self.header_at(self.cursor), unsafe { self.memory.read(place.payload, len) }))
+    }
+
+    /// The headers of all the frames that are waiting.
+    pub(crate) fn headers(&self) -> impl Iterator<Item = [u64; 6]> {
+        let mut cursor = self.cursor;
+        std::iter::from_fn(move || {
+            let header = self.frame_at(cursor).map(|_| self.header_at(cursor))?;
+            cursor.position.frames = cursor.stamp();
+            Some(header)
+        })
+    }
+
+    /// The header of a frame that `frame_at` has found.
+    #[inline(always)]
+    fn header_at(&self, cursor: Cursor) -> [u64; 6] {
+        // SAFETY: the producer wrote it before the stamp, and leaves it alone until `pop`.
+        pod_read_unaligned(unsafe {
+            self.memory.read(self.geometry.slot(cursor) + HEADER, size_of::<[u64; 6]>())
+        })
     }
 
     /// Whether there is a frame.
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
-        self.oldest().is_some()
+        self.frame_at(self.cursor).is_some()
     }
 
     /// Discards the oldest frame, if there is one, and hands its space back to the producer.
     #[inline(always)]
     pub(crate) fn pop(&mut self) {
-        if let Some((place, _)) = self.oldest() {
+        if let Some((place, _)) = self.frame_at(self.cursor) {
             self.cursor = place.next;
             // SAFETY: the position is in bounds and aligned, and only ever accessed atomically.
             unsafe { self.memory.store_u64(POSITION, self.cursor.position.to_bits(), Release) };
         }
     }
 
-    /// The place and length of the oldest frame's payload.
+    /// The place and length of a waiting frame's payload.
     #[inline(always)]
-    fn oldest(&self) -> Option<(Place, usize)> {
-        let slot = self.geometry.slot(self.cursor);
+    fn frame_at(&self, cursor: Cursor) -> Option<(Place, usize)> {
+        let slot = self.geometry.slot(cursor);
         // SAFETY: a stamp is in bounds and aligned, and only ever accessed atomically.
-        if unsafe { self.memory.load_u32(slot + STAMP, Acquire) } != self.cursor.stamp() {
+        if unsafe { self.memory.load_u32(slot + STAMP, Acquire) } != cursor.stamp() {
             return None;
         }
         // SAFETY: the stamp shows that the slot is filled, and it has not been handed back.
         let len = unsafe { self.memory.read(slot + LENGTH, size_of::<u32>()) };
         let len = pod_read_unaligned::<u32>(len) as usize;
-        Some((self.geometry.place(self.cursor, len), len))
+        Some((self.geometry.place(cursor, len), len))
     }
 }

@@ -74,6 +74,7 @@ impl Window {
             let lanes = (0..processes.len()).filter(|&peer| peer != me).map(|peer| Lane {
                 peer: processes[peer],
                 pacing: Pacing::new(),
+                readable: true,
                 // Each queue is zeroed, page-aligned, and has this one producer and one consumer.
                 outgoing: Producer::new(queue(me, peer), queue_len),
                 incoming: Consumer::new(queue(peer, me), queue_len),
