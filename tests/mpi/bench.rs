@@ -62,6 +62,11 @@ fn every_collective_is_measured_and_the_ratios_follow_from_the_times() {
 }
 
 #[test]
+fn a_long_reduce_is_measured_although_mpich_crashes_in_one_form() {
+    assert_eq!(rows(&report(&Job::new(), 2, "reduce --sizes 64KiB"))[0]["count"], 8192);
+}
+
+#[test]
 fn a_forced_algorithm_total_sizes_and_the_link_limit() {
     let arguments = "broadcast allreduce allgather -a ring --sizes 64KiB --total --link 8Mbit";
     let report = report(&Job::new().env("COLLECTA_PROGRESS", "thread"), 2, arguments);

@@ -20,15 +20,12 @@ pub struct Library {
     offsets: Vec<c_int>,
     byte_offsets: Vec<c_int>,
     types: Vec<ffi::MPI_Datatype>,
-    in_place: *mut c_void,
 }
 
-/// `MPI_IN_PLACE` is a macro that the `mpi` crate does not export. Its value goes with the ABI:
-/// MPICH and the libraries derived from it have `int` handles and −1, Open MPI has pointers and 1.
-fn in_place_marker() -> *mut c_void {
-    let is_mpich = size_of::<ffi::MPI_Comm>() == size_of::<c_int>();
-    without_provenance_mut(if is_mpich { usize::MAX } else { 1 })
-}
+/// MPICH and the libraries derived from it have `int` handles, and Open MPI has pointers.
+const IS_MPICH: bool = size_of::<ffi::MPI_Comm>() == size_of::<c_int>();
+/// `MPI_IN_PLACE` is a macro that the `mpi` crate does not export.
+const IN_PLACE: *mut c_void = without_provenance_mut(if IS_MPICH { usize::MAX } else { 1 });
 
 /// # Safety
 /// The request must be live, and this thread allowed to call MPI.
@@ -66,7 +63,6 @@ impl Library {
             byte_offsets: offsets(ELEMENT),
             // SAFETY: a constant of the library.
             types: vec![unsafe { ffi::RSMPI_DOUBLE }; case.ranks],
-            in_place: in_place_marker(),
         }
     }
 
@@ -111,8 +107,8 @@ impl Library {
         let (rank, in_place) = (self.rank, form == Form::InPlace);
         // In place, the input lies in `recv`, but for a reduce-scatter's, which fits only `send`.
         let (source, input, scattered) =
-            if in_place { (self.in_place, recv, send) } else { (send, send, recv) };
-        let at = |root, other| if in_place && root == rank { self.in_place } else { other };
+            if in_place { (IN_PLACE, recv, send) } else { (send, send, recv) };
+        let at = |root, other| if in_place && root == rank { IN_PLACE } else { other };
 
         match self.case.collective {
             Barrier => repeat!(MPI_Barrier, MPI_Ibarrier, |_|),
@@ -147,6 +143,11 @@ impl Library {
             Alltoallw => repeat! {
                 MPI_Alltoallw, MPI_Ialltoallw,
                 |_| source, counts, bytes, types, recv, counts, bytes, types
+            },
+            // MPICH 4.0's blocking call crashes in place on any other root than 0.
+            Reduce if IS_MPICH && completion == Completion::Blocking => repeat! {
+                MPI_Reduce, MPI_Ireduce,
+                |root| if root == 0 { at(root, input) } else { send }, recv, n, double, sum, root
             },
             Reduce => repeat! {
                 MPI_Reduce, MPI_Ireduce, |root| at(root, input), recv, n, double, sum, root
