@@ -16,6 +16,7 @@ mod launch;
 mod op;
 mod planner;
 mod scope;
+mod shuffle;
 pub mod sim;
 mod startup;
 
@@ -27,3 +28,4 @@ pub use future::{Finish, Timeout};
 pub use grid::{Grid, Halo, Neighbors};
 pub use op::Op;
 pub use scope::Scope;
+pub use shuffle::Shuffle;
