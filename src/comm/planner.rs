@@ -42,7 +42,10 @@ impl Planner {
         let choice = self.engine.selector().choose(problem, None);
         let algorithm = choice.map_err(Error::argument)?.algorithm();
         Ok(Stage {
-            agreement: Agreement::on((algorithm, facts)),
+            agreement: Agreement {
+                algorithm: Some(algorithm.name()),
+                ..Agreement::on((algorithm, facts))
+            },
             ..Stage::new(algorithm.build(problem, self.rank).map_err(Error::argument)?)
         })
     }

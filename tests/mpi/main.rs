@@ -9,6 +9,7 @@ mod bench;
 mod coexistence;
 mod endings;
 mod examples;
+mod exchange;
 mod fixture;
 mod grid;
 mod idle;

@@ -4,4 +4,5 @@
 mod model;
 
 mod catalogue;
+mod exchange;
 mod grid;

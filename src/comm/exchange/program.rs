@@ -172,11 +172,13 @@ impl<T: Pod + Send> Exchange<T> {
         self.mode = Mode::PointToPoint;
         let sizes = self.outgoing.iter().map(|(to, message)| (*to, size_of_val(&message[..])));
         let (builder, sizes) = (self.planner.builder(), sizes.collect::<Vec<_>>());
-        let schedule = match sources {
-            Some(sources) => schedules::direct(builder, &sizes, &sources, self.options.max_pending),
-            None => schedules::nbx(builder, &sizes, self.options.max_pending),
+        let window = self.options.max_pending;
+        let (name, schedule) = match sources {
+            Some(sources) => ("direct", schedules::direct(builder, &sizes, &sources, window)),
+            None => ("nbx", schedules::nbx(builder, &sizes, window)),
         };
-        let stage = Stage { agreement: Agreement::on(self.terms), ..Stage::new(schedule) };
+        let agreement = Agreement { algorithm: Some(name), ..Agreement::on(self.terms) };
+        let stage = Stage { agreement, ..Stage::new(schedule) };
         Ok(Some((stage, Phase::PointToPoint)))
     }
 

@@ -23,7 +23,9 @@ const PAGE: usize = 4 << 10;
 
 /// The bytes of each queue on a node of `processes`, or `None` if they would not fit the budget.
 fn queue_len(processes: usize) -> Option<usize> {
-    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(tune("QUEUE", LARGEST_QUEUE)) / PAGE * PAGE;
+    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(tune("QUEUE", LARGEST_QUEUE))
+        / PAGE
+        * PAGE;
     (len >= SMALLEST_QUEUE).then_some(len)
 }
 
