@@ -5,21 +5,18 @@ mod irregular;
 
 use std::time::Duration;
 
+use collecta::ErrorKind;
 use collecta::exchange::{Mode, Sources};
-use collecta::{Comm, Engine, ErrorKind};
 use futures::executor::block_on_stream;
 use irregular::Pattern;
 use mpi::Threading;
 use mpi::environment::Universe;
 
+use crate::fixture::attach_world;
 use crate::support::Job;
 
-fn attach(universe: &Universe) -> Comm {
-    Engine::new(universe).unwrap().attach(&universe.world()).unwrap()
-}
-
 fn every_pattern_arrives(universe: &Universe) {
-    let comm = &attach(universe);
+    let comm = &attach_world(universe);
     for pattern in (0..2).flat_map(|seed| Pattern::all(seed, comm.size())) {
         for max_pending in [1, 3, usize::MAX] {
             irregular::all_exchangers_agree(comm, pattern, max_pending);
@@ -43,7 +40,7 @@ fn every_pattern_arrives_over_each_transport() {
 fn the_progress_thread_wakes_a_stream_for_each_message() {
     let job = Job::new().threading(Threading::Multiple).env("COLLECTA_PROGRESS", "thread");
     job.on_ranks(&[3], |universe| {
-        let comm = attach(universe);
+        let comm = attach_world(universe);
         for _ in 0..20 {
             // Rank 2 joins only when rank 0 has had rank 1's message.
             let side = comm.duplicate();
@@ -64,7 +61,7 @@ fn the_progress_thread_wakes_a_stream_for_each_message() {
 #[test]
 fn the_environment_picks_the_mode_unless_the_code_does() {
     let modes = |universe: &Universe| {
-        let exchanger = attach(universe).exchanger();
+        let exchanger = attach_world(universe).exchanger();
         [exchanger.clone(), exchanger.mode(Mode::PointToPoint)]
             .map(|exchanger| exchanger.exchange(vec![(0, vec![1])]).wait().map(|done| done.mode))
     };
@@ -88,7 +85,7 @@ fn more_than_2_gib_travel_in_every_mode() {
     // Most of the work is page faults, which huge pages save.
     let job = Job::new().env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
     job.timeout(Duration::from_secs(400)).on_ranks(&[2], |universe| {
-        let comm = attach(universe);
+        let comm = attach_world(universe);
         let given = Sources::Given(Vec::from_iter((comm.rank() == 1).then_some(0)));
         for (mode, sources) in [
             (Mode::PointToPoint, Sources::Nbx),
