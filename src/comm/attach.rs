@@ -1,6 +1,7 @@
 //! From an rsmpi communicator to a `Comm`, and back.
 #![allow(unsafe_code)]
 
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use mpi::ffi;
@@ -52,7 +53,7 @@ impl Engine {
             -1
         };
         // On the heap, to be leaked should MPI fail while it holds them.
-        let mut names = std::mem::ManuallyDrop::new(vec![name, -1]);
+        let mut names = ManuallyDrop::new(vec![name, -1]);
         let mut outcome = Ok(false);
         // SAFETY: this thread may call MPI, and `names` is freed only once the request has ended.
         unsafe {
@@ -72,7 +73,7 @@ impl Engine {
             });
         }
         outcome?;
-        let id = std::mem::ManuallyDrop::into_inner(names)[1] as u64;
+        let id = ManuallyDrop::into_inner(names)[1] as u64;
         let topology =
             Topology::from_labels(members.iter().map(|process| nodes[process.0 as usize]));
         Ok(Comm::new(
@@ -117,11 +118,14 @@ impl Comm {
         let (control, _) = self.engine().mpi()?;
         self.without_options().barrier().wait()?;
         let members: Vec<_> = self.group().processes().map(|process| process.0 as i32).collect();
-        let group = SimpleCommunicator::world().group().include(&members);
         // Threads that do this at once for different communicators need different tags.
         let tag = (crate::engine::hash(self.context_id()) % 32_768) as i32;
-        // SAFETY: this thread may call MPI, and the new handle has no other owner.
+        // SAFETY: this thread may call MPI, `control` is only borrowed, and the new handle has no
+        // other owner.
         unsafe {
+            // Not the world's group: MPICH 4.0 crashes on a parent never asked for its own.
+            let parent = ManuallyDrop::new(SimpleCommunicator::from_raw(control.0));
+            let group = parent.group().include(&members);
             let mut made = ffi::RSMPI_COMM_NULL;
             call!(MPI_Comm_create_group(control.0, group.as_raw(), tag, &mut made))?;
             Ok(SimpleCommunicator::from_raw(made))
