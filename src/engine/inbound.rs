@@ -308,8 +308,8 @@ impl Operation {
     fn pour(&mut self, sink: Sink, offset: usize, payload: &[u8]) {
         self.activity = self.activity.wrapping_add(1);
         match (sink, &self.kernel) {
-            // SAFETY: the receive is running, so the bytes are in bounds and nothing else uses them.
             (Sink::Store(bytes), _) => {
+                // SAFETY: the receive is running, so the bytes are in bounds and nothing else uses them.
                 unsafe { bytes.part(offset, payload.len()).as_mut_slice() }.copy_from_slice(payload)
             }
             (Sink::Reduce { is_left, other, into, .. }, Some(kernel)) => {
