@@ -47,7 +47,7 @@ mod prelude {
 }
 
 /// Whether a user's `text` means `name`, whatever its letter case and word separator.
-fn is_spelling_of(text: &str, name: &str) -> bool {
+pub(crate) fn is_spelling_of(text: &str, name: &str) -> bool {
     let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
     text.trim().bytes().map(plain).eq(name.bytes().map(plain))
 }

@@ -9,7 +9,7 @@ use mpi::Rank;
 
 use super::Engine;
 use super::joined::{Joined, JoinedCache};
-use crate::algorithms::{Topology, catalogue};
+use crate::algorithms::{Topology, catalogue, is_spelling_of};
 use crate::buffer::Layout;
 use crate::engine::{ContextKey, Group};
 
@@ -108,7 +108,7 @@ impl Comm {
     /// A call is an argument error if its collective has no such algorithm, or if it is outside the
     /// algorithm's restrictions. There is no fallback.
     pub fn with_algorithm(&self, name: &str) -> Self {
-        let place = catalogue().iter().position(|algorithm| algorithm.name() == name);
+        let place = catalogue().iter().position(|algorithm| is_spelling_of(name, algorithm.name()));
         Self {
             algorithm: Some(place.map_or_else(|| Forced::Unknown(name.into()), Forced::Listed)),
             ..self.clone()
