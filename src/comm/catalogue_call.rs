@@ -7,7 +7,7 @@ use super::communicator::Forced;
 use super::launch::{Lengths, Part, Request};
 use super::{Comm, Op};
 use crate::Error;
-use crate::algorithms::{Collective, Counts, Problem};
+use crate::algorithms::{Algorithm, Collective, Counts, Problem};
 use crate::buffer::{Buffer, BufferMut};
 use crate::engine::{Agreement, Blueprint, Call, Kind};
 use crate::op::Kernel;
@@ -175,10 +175,15 @@ impl Comm {
             size,
             ..Agreement::on((algorithm.name(), problem.root, problem.element_size, counts))
         };
-        Ok(Blueprint {
-            schedule: algorithm.build(&problem, rank).map_err(Error::argument)?,
-            agreement,
-        })
+        let schedule = if size == Some(0) && problem.collective != Collective::Barrier {
+            // With no message to carry its size, a rank would succeed although its peers have data.
+            let barrier = Problem::new(Collective::Barrier, problem.ranks());
+            Algorithm::find(Collective::Barrier, "dissemination")
+                .and_then(|dissemination| dissemination.build(&barrier, rank))
+        } else {
+            algorithm.build(&problem, rank)
+        };
+        Ok(Blueprint { schedule: schedule.map_err(Error::argument)?, agreement })
     }
 
     fn problem(

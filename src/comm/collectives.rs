@@ -15,6 +15,10 @@ use crate::op::{Operator, erase};
 /// A buffer's length is its count, and blocks lie back to back in rank order; a
 /// [`View`](crate::buffer::View) places them otherwise. A bad argument is an error of the returned
 /// [`Op`], and fails the operation on the other ranks too.
+///
+/// A call with no elements costs a barrier, which shows that no rank has any. `gatherv`, `scatterv`,
+/// `alltoallv` and `alltoallw` send nothing for an empty block: data that arrives for one is an error
+/// of the receiver's next [`Engine::drain`](super::Engine::drain), if its operation has ended.
 impl Comm {
     /// Completes once every rank has called it.
     pub fn barrier(&self) -> Op<()> {
