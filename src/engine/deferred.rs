@@ -9,7 +9,7 @@ use super::caller::Nested;
 use super::core::Core;
 use super::operation::Lifecycle;
 use super::plan::Blueprint;
-use super::program::{CallbackContext, CallbackData, CallbackFn, Inbox, Program};
+use super::program::{CallbackContext, CallbackData, CallbackFn, Inbox, Program, ReceivedLengths};
 use crate::buffer::{Binding, Pinned, RawBytes};
 use crate::op::Kernel;
 use crate::schedule::Schedule;
@@ -45,7 +45,7 @@ pub(super) enum Job {
         id: usize,
         bytes: RawBytes,
         writable: bool,
-        received: Vec<Option<usize>>,
+        received: Option<ReceivedLengths>,
     },
     Stage(Pinned<Box<dyn Program>>),
 }
@@ -137,6 +137,7 @@ impl Job {
                         CallbackData::Shared(bytes.as_slice())
                     }
                 };
+                let received = received.as_deref().unwrap_or_default();
                 let mut context = CallbackContext { id: *id, data, received, appended: Vec::new() };
                 callback(&mut context).map_err(|cause| Error::new(ErrorKind::Callback, cause))?;
                 Ok(Yield::Appended(context.appended))
@@ -178,7 +179,9 @@ impl Core {
                 None
             }
         };
-        self.ready.extend(op.waiting_for_code.drain(..).map(|step| (key, step)));
+        self.ready.extend(
+            step.and_then(|step| op.waiting_like(step).pop_front()).map(|next| (key, next)),
+        );
         if op.lifecycle == Lifecycle::Ending {
             return self.release(slot);
         }

@@ -1,5 +1,7 @@
 //! The interpreter: what each step does when its dependencies have completed.
 
+use std::collections::VecDeque;
+
 use super::core::Core;
 use super::deferred::{Deferred, Job};
 use super::operation::{OpKey, Operation, Phase};
@@ -72,8 +74,10 @@ impl Core {
                 }
             }
             Action::Callback(Callback::User { id, data }) => {
-                let (bytes, writable, received) =
-                    (op.bytes(data), data.buffer.is_writable(), op.received_lengths());
+                // A packed send buffer lies in scratch, but unordered steps may still read it.
+                let given = &op.plan().source.steps()[step as usize - op.plan().shift];
+                let writable = given.action.writes().is_some();
+                let (bytes, received) = (op.bytes(data), op.extras().received.clone());
                 let job = op.extras().callback.take().map(|callback| Job::Callback {
                     step,
                     callback,
@@ -96,7 +100,7 @@ impl Core {
                 op.holds += 1;
                 self.deferred.push_back(Deferred::Job(slot, job));
             }
-            None => op.waiting_for_code.push(step),
+            None => op.waiting_like(step).push_back(step),
         }
     }
 
@@ -152,6 +156,12 @@ impl Core {
 }
 
 impl Operation {
+    /// The steps that wait for the same code as this one.
+    pub(super) fn waiting_like(&mut self, step: u32) -> &mut VecDeque<u32> {
+        let reduces = matches!(self.plan().action(step), Action::Reduce { .. });
+        &mut self.waiting_for_code[usize::from(reduces)]
+    }
+
     #[inline]
     fn copy(&mut self, from: Region, to: Region) {
         let (source, target) = (self.bytes(from).start, self.bytes(to).start);
@@ -170,17 +180,5 @@ impl Operation {
                 _ => target.copy_from_nonoverlapping(source, from.len),
             }
         }
-    }
-
-    /// The length that each completed receive brought, by its place in the schedule as given.
-    fn received_lengths(&self) -> Vec<Option<usize>> {
-        let plan = self.plan();
-        let steps = plan.schedule.steps().iter().zip(&self.steps).skip(plan.shift);
-        steps
-            .map(|(step, run)| {
-                (matches!(step.action, Action::Recv { .. }) && run.phase == Phase::Done)
-                    .then_some(run.received)
-            })
-            .collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Failing an operation here, and on the ranks that would wait for it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::context::ContextKey;
@@ -72,7 +73,7 @@ impl Core {
         op.error = Some(error.of_operation(op.name()));
         op.holds += 1;
         op.landings = 0;
-        op.waiting_for_code.clear();
+        op.waiting_for_code.iter_mut().for_each(VecDeque::clear);
         self.contexts[op.context].remember_failure(op.sequence, error.clone());
         for step in 0..op.steps.len() {
             let run = &mut self.ops[slot].steps[step];

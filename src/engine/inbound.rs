@@ -253,6 +253,9 @@ impl Core {
     ) {
         let op = &mut self.ops[key.slot];
         op.steps[step as usize].received += len;
+        if let Some(lengths) = op.extras.as_ref().and_then(|extras| extras.received.as_ref()) {
+            lengths[step as usize - op.plan().shift].get_or_init(|| len);
+        }
         if let Sink::Reduce { step: reduce, .. } = sink {
             op.steps[reduce as usize].phase = Phase::Active;
             self.complete(key.slot, step);

@@ -1,6 +1,6 @@
 //! From an operation's call to the collection of its outcome.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::cache::PlanKey;
 use super::context::ContextKey;
@@ -157,6 +157,10 @@ impl Core {
             return self.fail(slot, error);
         }
         let Some(plan) = &op.plan else { return };
+        if let Some(extras) = &mut op.extras {
+            let unknown = || plan.source.steps().iter().map(|_| OnceLock::new()).collect();
+            extras.received = plan.needs.callback.then(unknown);
+        }
         op.lifecycle = Lifecycle::Running;
         op.steps.clear();
         op.steps.extend(plan.initial.iter().copied());

@@ -9,7 +9,7 @@ use super::arrivals::ArrivalKey;
 use super::context::ContextKey;
 use super::identity::{Call, Kind};
 use super::plan::Plan;
-use super::program::{CallbackFn, Inbox, Program};
+use super::program::{CallbackFn, Inbox, Program, ReceivedLengths};
 use super::watchdog::Watch;
 use crate::Error;
 use crate::buffer::{Binding, Pinned, RawBytes};
@@ -90,6 +90,7 @@ impl StepRun {
 #[derive(Default)]
 pub(super) struct Extras {
     pub callback: Option<CallbackFn>,
+    pub received: Option<ReceivedLengths>,
     pub appended: VecDeque<Schedule>,
     pub program: Option<Pinned<Box<dyn Program>>>,
     pub inbox: Option<Box<dyn Inbox>>,
@@ -121,8 +122,8 @@ pub(super) struct Operation {
     pub packing: Packing,
     pub scratch: Vec<u8>,
     pub kernel: Option<Kernel>,
-    /// Steps that wait for the user's operator or callback, which runs one step at a time.
-    pub waiting_for_code: Vec<u32>,
+    /// Steps that wait for the user's callback, and for the operator. Each runs one step at a time.
+    pub waiting_for_code: [VecDeque<u32>; 2],
     pub extras: Option<Box<Extras>>,
     pub error: Option<Error>,
     pub detached: bool,
@@ -153,7 +154,7 @@ impl Operation {
             packing: Packing::default(),
             scratch: Vec::new(),
             kernel: None,
-            waiting_for_code: Vec::new(),
+            waiting_for_code: Default::default(),
             extras: None,
             error: None,
             detached: false,

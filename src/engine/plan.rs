@@ -65,8 +65,8 @@ pub(super) struct Needs {
 }
 
 pub(super) struct Plan {
-    /// The schedule as given, kept so that its address goes on naming it.
-    _source: Schedule,
+    /// The schedule as given. Keeping it also lets its address go on naming it.
+    pub source: Schedule,
     /// The schedule as run, with packing.
     pub schedule: Schedule,
     /// How far packing moved the given steps.
@@ -144,7 +144,7 @@ impl Plan {
             listener.is_some() || channels.iter().any(|channel| !channel.recvs.is_empty());
         Ok(Self {
             receives,
-            _source: source,
+            source,
             schedule,
             shift,
             agreement,

@@ -1,6 +1,7 @@
 //! Operations that decide their later steps from the data of their earlier ones.
 
 use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
 use super::identity::Agreement;
 use crate::Error;
@@ -64,6 +65,10 @@ pub(crate) type CallbackFn = Box<
         + Send,
 >;
 
+/// What each completed receive brought, by its place in the schedule as given. A callback reads it
+/// outside the engine's lock.
+pub(super) type ReceivedLengths = Arc<[OnceLock<usize>]>;
+
 pub(super) enum CallbackData<'a> {
     Shared(&'a [u8]),
     Exclusive(&'a mut [u8]),
@@ -73,7 +78,7 @@ pub(super) enum CallbackData<'a> {
 pub struct CallbackContext<'a> {
     pub(super) id: usize,
     pub(super) data: CallbackData<'a>,
-    pub(super) received: &'a [Option<usize>],
+    pub(super) received: &'a [OnceLock<usize>],
     pub(super) appended: Vec<Schedule>,
 }
 
@@ -101,7 +106,7 @@ impl CallbackContext<'_> {
 
     /// The bytes that a receive step brought, if it has completed.
     pub fn received(&self, step: StepId) -> Option<usize> {
-        self.received.get(step.0).copied().flatten()
+        self.received.get(step.0)?.get().copied()
     }
 
     /// Adds steps to the operation. They run after all the present ones, on the same send and
