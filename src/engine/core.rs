@@ -97,7 +97,10 @@ impl Core {
             if let Some((key, step)) = self.ready.pop_front() {
                 self.run_step(wire, key, step);
             } else if let Some(key) = self.admitted.pop_front() {
-                self.begin(key.slot);
+                // One poll of MPI can both admit it and bring the notice that ends it.
+                if !self.has_ended(key) {
+                    self.begin(key.slot);
+                }
             } else if !self.flush(wire) {
                 return moved;
             }
