@@ -27,14 +27,40 @@ pub use view::View;
 
 /// Elements of type `T` whose address survives a move, so that an operation can own them.
 ///
-/// `T` is [`Pod`], because any bytes may arrive and padding must not be read.
+/// `T` is [`Pod`], because any bytes may arrive and padding must not be read:
+///
+/// ```
+/// # fn f(comm: collecta::Comm) {
+/// comm.broadcast(0, vec![[1_u32, 2_u32]]).wait().unwrap();
+/// # }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # fn f(comm: collecta::Comm) {
+/// comm.broadcast(0, vec![(1_u8, 2_u32)]).wait().unwrap();
+/// # }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}`",
     note = "use a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a slice lent by `Engine::scope`"
 )]
 pub trait Buffer<T: Pod>: Storage + Send {}
 
-/// A [`Buffer`] that an operation may write.
+/// A [`Buffer`] that an operation may write. An `Arc` can only be sent:
+///
+/// ```
+/// # fn f(comm: collecta::Comm) {
+/// let shared = std::sync::Arc::<[i32]>::from([1, 2]);
+/// comm.alltoall(shared, vec![0; 2]).wait().unwrap();
+/// # }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # fn f(comm: collecta::Comm) {
+/// let shared = std::sync::Arc::<[i32]>::from([1, 2]);
+/// comm.alltoall(vec![0; 2], shared).wait().unwrap();
+/// # }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a writable buffer of `{T}`",
     note = "use a `Vec`, a `Box<[T]>`, or a slice lent by `Scope::lend`"

@@ -43,6 +43,44 @@ impl Engine {
     /// assert_eq!(field, [3.0, 6.0, 0.0, 0.0]);
     /// # }).unwrap();
     /// ```
+    ///
+    /// What an operation computed can leave the scope, and its loan cannot:
+    ///
+    /// ```
+    /// # fn f(comm: collecta::Comm) {
+    /// let mut field = [1, 2];
+    /// let first = comm.engine().scope(|scope| comm.broadcast(0, scope.lend(&mut field)).wait().unwrap()[0]);
+    /// # }
+    /// ```
+    ///
+    /// ```compile_fail
+    /// # fn f(comm: collecta::Comm) {
+    /// let mut field = [1, 2];
+    /// let loan = comm.engine().scope(|scope| comm.broadcast(0, scope.lend(&mut field)).wait().unwrap());
+    /// # }
+    /// ```
+    ///
+    /// A lent slice is out of reach until the scope ends, even if its `Op` is gone:
+    ///
+    /// ```
+    /// # fn f(comm: collecta::Comm) {
+    /// let mut field = [1, 2];
+    /// comm.engine().scope(|scope| {
+    ///     drop(comm.broadcast(0, scope.lend(&mut field)));
+    /// });
+    /// field[0] = 3;
+    /// # }
+    /// ```
+    ///
+    /// ```compile_fail,E0506
+    /// # fn f(comm: collecta::Comm) {
+    /// let mut field = [1, 2];
+    /// comm.engine().scope(|scope| {
+    ///     drop(comm.broadcast(0, scope.lend(&mut field)));
+    ///     field[0] = 3;
+    /// });
+    /// # }
+    /// ```
     pub fn scope<'env, R>(
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
