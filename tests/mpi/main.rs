@@ -1,11 +1,14 @@
 //! Tests on real MPI ranks.
 
+#[path = "../support/model/mod.rs"]
+mod model;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod allocation;
 #[cfg(feature = "cli")]
 mod bench;
+mod catalogue;
 mod coexistence;
 mod endings;
 mod examples;
@@ -15,6 +18,7 @@ mod grid;
 mod idle;
 mod interpose;
 mod launch;
+mod library;
 mod limits;
 mod mistakes;
 mod pause;
