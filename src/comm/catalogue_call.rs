@@ -59,7 +59,7 @@ impl<'a> Arguments<'a> {
 
 impl Comm {
     /// Starts a collective that works on one buffer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_one<T: Pod, B: BufferMut<T>>(
         &self,
         mut arguments: Arguments<'_>,
@@ -75,7 +75,7 @@ impl Comm {
     }
 
     /// Starts a collective that has a send buffer and a receive buffer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         arguments: Arguments<'_>,
@@ -86,7 +86,7 @@ impl Comm {
         self.call_on_parts(arguments, (send, Part::All), (recv, Part::All), kernel)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_parts<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         mut arguments: Arguments<'_>,
@@ -123,7 +123,7 @@ impl Comm {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn request<'a, T>(&self, arguments: &mut Arguments<'a>, kernel: Option<Kernel>) -> Request<'a> {
         arguments.element_size = size_of::<T>();
         arguments.commutative = kernel.as_ref().is_none_or(Kernel::is_commutative);

@@ -39,7 +39,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(call: Call) -> Self {
         Self {
             call,
@@ -64,7 +64,7 @@ pub(crate) struct Lengths {
 
 impl Part {
     /// Narrows a binding to this part, and checks that it lies within the buffer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn select(
         &self,
         binding: &mut Binding,
@@ -116,7 +116,7 @@ impl Part {
 
 impl Comm {
     /// Starts an operation on a send buffer and a receive buffer. `draw` runs on a cache miss.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn start_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
         request: Request<'_>,
@@ -136,7 +136,7 @@ impl Comm {
 
     /// Starts an operation on one buffer, which is the output. If the request has a layout for
     /// each side it is the input as well, packed before anything is written.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn start_one<T: Pod, B: BufferMut<T>>(
         &self,
         request: Request<'_>,
@@ -157,7 +157,7 @@ impl Comm {
     }
 
     /// Starts an operation with no buffers.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn start_bare(
         &self,
         request: Request<'_>,
@@ -185,14 +185,14 @@ impl Comm {
         self.op(key, Held::Program(Box::new(move |program| conclude(program.and_then(own_type)))))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn op<B>(&self, key: Result<OpKey, Error>, held: Held<B>) -> Op<B> {
         Op::new(self.engine().shared().clone(), key, held)
     }
 
     /// # Safety
     /// The bindings' memory must stay alive, and be used by nothing else, until the operation ends.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn start<T>(
         &self,
         request: Request<'_>,
@@ -258,7 +258,7 @@ impl Comm {
 
     /// # Safety
     /// As for the engine's `start`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn submit(
         &self,
         launch: &mut Launch,

@@ -58,7 +58,7 @@ impl<B> Op<B> {
     }
 
     /// Blocks until the operation ends.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn wait(mut self) -> Result<B, Error> {
         self.wait_for_result()
             .map_or_else(|| Err(already_taken()), |(buffers, result)| result.map(|()| buffers))
@@ -91,7 +91,7 @@ impl<B> Op<B> {
     }
 
     /// `None` if the result has been taken.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn wait_for_result(&mut self) -> Option<(B, Result<(), Error>)> {
         let outcome = self.live_key().map(|key| self.shared.wait(key));
         self.conclude(outcome)
@@ -106,7 +106,7 @@ impl<B> Op<B> {
         Poll::Ready(self.conclude(outcome))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude(
         &mut self,
         outcome: Option<Result<Outcome, Error>>,

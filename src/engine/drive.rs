@@ -18,6 +18,9 @@ const PASSES_PER_POLL: usize = 4;
 /// One idle pass in this many also reads the clock, and lets MPI advance the user's own requests.
 const IDLE_PASSES_PER_ROUND: u32 = 64;
 
+/// A caller that is away for longer between two polls has other work.
+const SHORT_PAUSE: Duration = Duration::from_micros(100);
+
 impl Shared {
     /// One pass, and the user code that it leads to. `streak` counts the idle passes before it.
     #[inline(always)]
@@ -44,6 +47,11 @@ impl Shared {
         satisfied: &impl Fn(&Core) -> bool,
     ) -> (Locked<'a>, bool) {
         let (streak, mut passes) = (self.idle_streak.load(Relaxed), 0);
+        if let Some(last_poll) = self.last_poll.as_ref().filter(|_| !satisfied(&state.core)) {
+            let pause =
+                self.host.now().saturating_sub(Duration::from_micros(last_poll.load(Relaxed)));
+            state.core.peers.polls_seldom = pause > SHORT_PAUSE;
+        }
         while passes < PASSES_PER_POLL && !satisfied(&state.core) {
             let moved;
             // The caller may come only now and then, so each poll is a round of its own.
@@ -62,10 +70,13 @@ impl Shared {
         (state, moved)
     }
 
-    /// Lets others run after a poll that moved nothing.
+    /// Ends a poll, and lets others run if it moved nothing.
     fn rest(&self, moved: bool) {
         if !moved {
             self.host.idle(self.idle_streak.load(Relaxed), false);
+        }
+        if let Some(last_poll) = &self.last_poll {
+            last_poll.store(self.host.now().as_micros() as u64, Relaxed);
         }
     }
 
@@ -81,6 +92,7 @@ impl Shared {
         if threaded {
             self.waiters.fetch_add(1, Relaxed);
         }
+        state.core.peers.polls_seldom = false;
         let mut streak = 0_u32;
         while !satisfied(&state.core) {
             if let Some(wire) = state

@@ -9,6 +9,9 @@ use crate::Error;
 use crate::schedule::{Action, BufferId, Callback, Region, Source};
 use crate::transport::Wire;
 
+/// Past the size of a core's cache, glibc changes to a copy that is a quarter slower on AMD.
+const COPY_PIECE: usize = 256 << 10;
+
 impl Core {
     #[inline(always)]
     pub fn run_step(&mut self, wire: &mut Wire, key: OpKey, step: u32) {
@@ -177,7 +180,15 @@ impl Operation {
             match (layout_of(from.buffer), layout_of(to.buffer)) {
                 (Some(layout), _) => layout.pack(self.call.element_size, source, target),
                 (_, Some(layout)) => layout.unpack(self.call.element_size, source, target),
-                _ => target.copy_from_nonoverlapping(source, from.len),
+                _ if from.len <= COPY_PIECE => target.copy_from_nonoverlapping(source, from.len),
+                _ => {
+                    for offset in (0..from.len).step_by(COPY_PIECE) {
+                        target.add(offset).copy_from_nonoverlapping(
+                            source.add(offset),
+                            COPY_PIECE.min(from.len - offset),
+                        );
+                    }
+                }
             }
         }
     }

@@ -29,7 +29,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(call: Call) -> Self {
         Self {
             call,
@@ -43,7 +43,7 @@ impl Launch {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn packing(&self) -> Packing {
         Packing {
             input: self.input.layout.is_some(),
@@ -71,7 +71,7 @@ pub(crate) struct Outcome {
 
 impl Core {
     /// Gives the operation its place in the sequence, and begins it if the window has room.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn enqueue(
         &mut self,
         context_key: ContextKey,
@@ -127,7 +127,7 @@ impl Core {
     }
 
     /// Begins an operation that has just been admitted.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         if op.lifecycle != Lifecycle::Queued {
@@ -141,13 +141,13 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin_steps(&mut self, slot: u32) {
         if self.ops[slot].has_plan { self.begin_stage(slot) } else { self.ask_program(slot) }
     }
 
     /// Starts the steps of the operation's plan.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin_stage(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         let scratch_len = op.plan().needs.scratch_len;
@@ -177,7 +177,7 @@ impl Core {
     }
 
     /// Goes on from a plan whose steps have all completed.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end_stage(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         let Some(extras) = &mut op.extras else { return self.end_when_free(slot) };
@@ -223,7 +223,7 @@ impl Core {
     }
 
     /// Ends an operation that has run its last step.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end_when_free(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
         if op.holds == 0 { self.end(slot) } else { op.lifecycle = Lifecycle::Ending }
@@ -277,7 +277,7 @@ impl Core {
     }
 
     /// Frees the slot of an ended operation.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn collect(&mut self, slot: u32) -> Outcome {
         let op = &mut self.ops[slot];
         let outcome = Outcome {
@@ -291,13 +291,13 @@ impl Core {
 
 impl Operation {
     /// The scopes that wait for this operation, once for each loan.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scopes(&self) -> impl Iterator<Item = usize> + use<> {
         [self.input.loan, self.output.loan].into_iter().filter_map(|loan| loan?.scope)
     }
 
     /// Checks that every region of the plan names memory that this operation holds.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn check_fit(&self) -> Result<(), Error> {
         let needs = &self.plan().needs;
         let is_plain = !needs.extras && self.input.layout.is_none() && self.output.layout.is_none();

@@ -28,6 +28,7 @@ mod shutdown;
 mod status;
 mod thread;
 mod watchdog;
+mod window;
 
 pub(crate) use cache::PlanKey;
 pub(crate) use caller::ThreadMark;

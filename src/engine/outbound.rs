@@ -25,12 +25,12 @@ impl Core {
     #[inline(always)]
     pub fn send(&mut self, wire: &mut Wire, key: OpKey, step: u32) {
         let op = &mut self.ops[key.slot];
-        let to = op.plan().channel_of(step).peer;
+        let (to, polls_seldom) = (op.plan().channel_of(step).peer, self.peers.polls_seldom);
         let (peer, mut outgoing) =
             (self.peers.get(to), Outgoing { op: key, step, sent: None, grant: None });
         // The frames of one message follow each other, so none may pass a queued one.
         let transmission = if peer.data.is_empty() {
-            transmit(wire, op, to, peer, &mut outgoing)
+            transmit(wire, op, to, peer, polls_seldom, &mut outgoing)
         } else {
             Ok(Transmission::Held)
         };
@@ -84,13 +84,13 @@ impl Core {
     }
 
     fn flush_data(&mut self, wire: &mut Wire, to: ProcessId) -> bool {
-        let mut moved = false;
+        let (mut moved, polls_seldom) = (false, self.peers.polls_seldom);
         loop {
             let peer = self.peers.get(to);
             let Some(mut outgoing) = peer.data.pop_front() else { return moved };
             if let Some(op) = self.ops.running(outgoing.op) {
                 let before = outgoing.sent;
-                let transmission = transmit(wire, op, to, peer, &mut outgoing);
+                let transmission = transmit(wire, op, to, peer, polls_seldom, &mut outgoing);
                 if let Ok(Transmission::Held) = transmission {
                     peer.data.push_front(outgoing);
                     return moved || outgoing.sent != before;
@@ -205,6 +205,7 @@ fn transmit(
     op: &mut Operation,
     to: ProcessId,
     peer: &mut Peer,
+    polls_seldom: bool,
     outgoing: &mut Outgoing,
 ) -> Result<Transmission, Error> {
     let (step, token) = (outgoing.step, outgoing.op.token(outgoing.step));
@@ -252,17 +253,18 @@ fn transmit(
         // SAFETY: the region is in bounds, and no unordered step writes it.
         let payload =
             unsafe { data.part(offset, (data.len - offset).min(peer.link.frame)).as_slice() };
-        let handoff = if peer.in_flight < peer.link.window {
-            wire.send_frame(to, &peer.link, &header, payload, Some(token))?
-        } else {
-            Handoff::Full
+        let cost = payload.len() + FRAME_COST;
+        let Some(asks) = peer.window.admit(cost, polls_seldom) else {
+            return Ok(Transmission::Held);
         };
+        header.flags = header.flags.with(Flags::PACE, asks);
+        let handoff = wire.send_frame(to, &peer.link, &header, payload, Some(token))?;
         if handoff == Handoff::Full {
             return Ok(Transmission::Held);
         }
         run.unmet += u32::from(handoff == Handoff::Pending);
         run.phase = Phase::Active;
-        peer.in_flight += payload.len() + FRAME_COST;
+        peer.window.count_sent(cost, asks);
         op.activity = op.activity.wrapping_add(1);
         outgoing.sent = Some(offset + payload.len());
     }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::arrivals::ArrivalKey;
 use super::operation::OpKey;
+use super::window::Window;
 use crate::transport::{Flags, FrameKind, Header, Link, Links, ProcessId, Tag};
 
 /// What a frame counts for beyond its payload, so that empty messages are bounded too.
@@ -64,8 +65,7 @@ pub(super) struct Peer {
     pub data: VecDeque<Outgoing>,
     /// Whether it is listed in [`Peers::backlog`].
     listed: bool,
-    /// What has been sent that the peer has not yet given credit for.
-    pub in_flight: usize,
+    pub window: Window,
     /// Whether the peer wants offers.
     pub congested: bool,
     pub stream: Stream,
@@ -85,6 +85,8 @@ pub(super) struct Peers {
     /// The peers with frames waiting.
     pub backlog: Vec<ProcessId>,
     muted: bool,
+    /// Whether this process does other work between its polls.
+    pub polls_seldom: bool,
 }
 
 impl Peers {
@@ -96,6 +98,7 @@ impl Peers {
             latest: 0,
             backlog: Vec::with_capacity(64),
             muted: false,
+            polls_seldom: false,
         }
     }
 
@@ -109,13 +112,14 @@ impl Peers {
 
     fn place_of(&mut self, process: ProcessId) -> usize {
         *self.places.entry(process).or_insert_with(|| {
+            let link = (self.links)(process);
             self.known.push(Peer {
                 process,
-                link: (self.links)(process),
+                link,
                 control: VecDeque::with_capacity(4),
                 data: VecDeque::with_capacity(4),
                 listed: false,
-                in_flight: 0,
+                window: Window::new(link.window.0, link.window.1),
                 congested: false,
                 stream: Stream::Nowhere,
                 taken: 0,
@@ -168,19 +172,24 @@ impl Peers {
         peer.control.push_back(Control { header, text, duty, failed_attempts: 0 });
     }
 
-    /// Counts a data frame as taken, and gives credit once a quarter of the window has been.
+    /// Counts a data frame as taken, and gives credit if it asks for that.
     ///
     /// Credit is for taking a frame, not for matching it, so a stalled operation holds none. It
     /// also says whether too much is held, which bounds that at [`EARLY_BYTES`] and one window.
     #[inline(always)]
-    pub fn count_taken(&mut self, from: ProcessId, payload_len: usize) {
+    pub fn count_taken(&mut self, from: ProcessId, header: &Header, payload_len: usize) {
         let peer = self.get(from);
         peer.taken += payload_len + FRAME_COST;
-        if peer.taken >= peer.link.window / 4 {
+        if header.flags.has(Flags::PACE) {
             let value = std::mem::take(&mut peer.taken) as u64;
             self.queue_control(
                 from,
-                Header { kind: FrameKind::CREDIT, value, ..Header::default() },
+                Header {
+                    kind: FrameKind::CREDIT,
+                    value,
+                    flags: Flags::NONE.with(Flags::PACE, self.polls_seldom),
+                    ..Header::default()
+                },
                 None,
                 Duty::None,
             );

@@ -22,7 +22,7 @@ pub(crate) struct Blueprint {
 /// The announced messages between this rank and one peer, as steps in the order of their numbers.
 pub(super) struct Channel {
     pub peer: ProcessId,
-    pub rank: usize,
+
     pub sends: Vec<u32>,
     pub recvs: Vec<u32>,
     /// What [`Header::total`](crate::transport::Header::total) says to the peer.
@@ -200,18 +200,12 @@ fn number_messages(
     let mut by_peer = BTreeMap::<_, Vec<u32>>::new();
     for (step, id) in schedule.steps().iter().zip(0..) {
         if let Some(rank) = step.action.peer() {
-            by_peer.entry((group.process(rank), rank)).or_default().push(id);
+            by_peer.entry(group.process(rank)).or_default().push(id);
         }
     }
-    let channels = by_peer.into_iter().zip(0..).map(|(((peer, rank), steps), position)| {
-        let mut channel = Channel {
-            peer,
-            rank,
-            sends: Vec::new(),
-            recvs: Vec::new(),
-            total_out: 0,
-            total_in: Some(0),
-        };
+    let channels = by_peer.into_iter().zip(0..).map(|((peer, steps), position)| {
+        let mut channel =
+            Channel { peer, sends: Vec::new(), recvs: Vec::new(), total_out: 0, total_in: Some(0) };
         for step in steps {
             let link = &mut links[step as usize];
             link.channel = position;

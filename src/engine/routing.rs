@@ -23,7 +23,7 @@ impl Core {
     pub fn on_frame(&mut self, from: ProcessId, header: &Header, payload: &[u8]) {
         match header.kind {
             FrameKind::DATA => {
-                self.peers.count_taken(from, payload.len());
+                self.peers.count_taken(from, header, payload.len());
                 // A sender whose operation failed leaves its last message unfinished.
                 if let Stream::Arrival(abandoned) =
                     std::mem::replace(&mut self.peers.get(from).stream, Stream::Nowhere)
@@ -35,14 +35,14 @@ impl Core {
                 }
             }
             FrameKind::MORE => {
-                self.peers.count_taken(from, payload.len());
+                self.peers.count_taken(from, header, payload.len());
                 return self.on_more(from, payload);
             }
             FrameKind::CREDIT | FrameKind::ACCEPT => {
                 let peer = self.peers.get(from);
                 peer.congested = header.flags.has(Flags::CONGESTED);
                 if header.kind == FrameKind::CREDIT {
-                    peer.in_flight = peer.in_flight.saturating_sub(header.value as usize);
+                    peer.window.count_credit(header.value as usize, header.flags.has(Flags::PACE));
                     return;
                 }
             }

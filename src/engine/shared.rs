@@ -1,6 +1,6 @@
 //! The engine as its handles see it: a lock, and the calls that need no progress.
 
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 
@@ -32,6 +32,8 @@ pub(crate) struct Shared {
     state: SpinMutex<State, spin::Yield>,
     pub(super) host: Box<dyn Host>,
     pub(super) spins: bool,
+    /// When the latest poll returned, in microseconds, if some peer is reached over the network.
+    pub(super) last_poll: Option<AtomicU64>,
     process: ProcessId,
     /// The only thread that may call the transports, if there is such a rule.
     driver: Option<ThreadMark>,
@@ -54,6 +56,7 @@ impl Shared {
         driver: Option<ThreadMark>,
     ) -> Self {
         Self {
+            last_poll: wire.uses_network.then(|| AtomicU64::new(0)),
             state: SpinMutex::new(State { core: Core::new(settings, links), wire: Some(wire) }),
             spins: host.spins(),
             host,
@@ -66,7 +69,7 @@ impl Shared {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn lock(&self) -> Locked<'_> {
         self.state.lock()
     }
@@ -98,7 +101,7 @@ impl Shared {
     }
 
     /// Does the work that had to wait for the lock to be let go, and takes the lock again.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run_deferred<'a>(&'a self, state: Locked<'a>) -> Locked<'a> {
         if state.core.deferred.is_empty() { state } else { self.run_each_deferred(state) }
     }
@@ -124,7 +127,7 @@ impl Shared {
     /// The memory of the launch's bindings must stay alive, and be used by nothing else, until the
     /// operation has ended. Their layouts must have been checked against them. The key must tell
     /// apart all launches whose blueprints or packings differ.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn start(
         &self,
         context: ContextKey,

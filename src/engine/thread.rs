@@ -9,9 +9,10 @@ use super::shared::Shared;
 use crate::Error;
 
 /// The thread shares its cores with the computation, so it sleeps where a waiter would spin. Each
-/// idle poll lengthens the nap by the first of these, up to the second.
-const NAP_STEP: Duration = Duration::from_micros(20);
-const LONGEST_NAP: Duration = Duration::from_micros(500);
+/// idle poll lengthens the nap by the first of these, up to the second. A wake-up costs the
+/// computation tens of microseconds, and the network's window outlasts the longest nap.
+const NAP_STEP: Duration = Duration::from_micros(250);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// Keeps the progress thread parked while it lives.
 struct Pause<'a>(&'a Shared);

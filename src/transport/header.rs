@@ -81,6 +81,9 @@ impl Flags {
     /// The accept says that the receiver has read the message from the sender's memory.
     pub const PULLED: Self = Self(64);
 
+    /// On data, the sender asks for credit. On a credit, its sender polls only now and then.
+    pub const PACE: Self = Self(128);
+
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }

@@ -15,8 +15,8 @@ pub(crate) struct Link {
     pub frame: usize,
     /// Messages shorter than this are sent without asking.
     pub eager_below: usize,
-    /// The most that may be on its way.
-    pub window: usize,
+    /// The least and the most that may be allowed on its way.
+    pub window: (usize, usize),
     /// Messages from this length up travel in bulk.
     pub bulk_from: usize,
     /// The same, where ranks swap their callers' data. Each then has both copies of a frame to make,

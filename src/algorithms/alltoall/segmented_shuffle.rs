@@ -14,7 +14,7 @@ pub const RECIPE: Recipe = Recipe {
 };
 
 /// Segments in flight: enough to keep a link busy while a peer is slow to poll.
-const WINDOW: usize = 8;
+const WINDOW: usize = 4;
 
 fn alltoall(team: &mut Team, send: &Blocks, recv: &Blocks) {
     let segments = team.segments(send.whole());

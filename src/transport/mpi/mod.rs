@@ -23,7 +23,7 @@ use crate::buffer::RawBytes;
 /// All frames share this tag; a bulk transfer has its own, counted from the next.
 const FRAME_TAG: c_int = 0;
 /// The longest payload of a frame. Both libraries send this much over TCP without a handshake.
-const FRAME_LEN: usize = 16 << 10;
+const FRAME_LEN: usize = 8 << 10;
 /// MPI counts in `int`, so a longer bulk transfer goes in parts, one after the other.
 const PART_LEN: usize = 1 << 30;
 

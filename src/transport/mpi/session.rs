@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::host::SystemHost;
 use super::{FRAME_LEN, MpiNetwork, RawComm, call};
 use crate::Error;
-use crate::transport::shm::{Lanes, Window, tune};
+use crate::transport::shm::{Lanes, Window};
 use crate::transport::{Host, Link, Links, ProcessId, Wire};
 
 /// The engine's communicators and its window.
@@ -33,12 +33,12 @@ pub(crate) struct Opened {
 
 fn network_link(same_node: bool) -> Link {
     // On one node MPI copies a long message once, where frames would be copied three times.
-    let eager_below = if same_node { 4000 } else { tune("NETEAGER", 64 << 10) + 1 };
+    let eager_below = if same_node { 4000 } else { (64 << 10) + 1 };
     Link {
         lane: None,
-        frame: tune("NETFRAME", FRAME_LEN),
+        frame: FRAME_LEN,
         eager_below,
-        window: tune("NETWINDOW", 256 << 10),
+        window: (4 * FRAME_LEN, 256 << 10),
         bulk_from: eager_below,
         swap_bulk_from: eager_below,
         fused_bulk_from: eager_below,

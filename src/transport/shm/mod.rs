@@ -19,13 +19,14 @@ use super::{FrameKind, Header, Link, ProcessId};
 const BUDGET: usize = 3584 << 10;
 const LARGEST_QUEUE: usize = 512 << 10;
 const SMALLEST_QUEUE: usize = 16 << 10;
+const LONGEST_EAGER: usize = 128 << 10;
+/// Below this a system call costs more than the second copy.
+const SHORTEST_PULL: usize = 64 << 10;
 const PAGE: usize = 4 << 10;
 
 /// The bytes of each queue on a node of `processes`, or `None` if they would not fit the budget.
 fn queue_len(processes: usize) -> Option<usize> {
-    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(tune("QUEUE", LARGEST_QUEUE))
-        / PAGE
-        * PAGE;
+    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(LARGEST_QUEUE) / PAGE * PAGE;
     (len >= SMALLEST_QUEUE).then_some(len)
 }
 
@@ -56,16 +57,17 @@ impl Lanes {
     /// The link to each peer.
     pub fn links(&self) -> impl Iterator<Item = (ProcessId, Link)> {
         self.0.iter().zip(0..).map(|(lane, index)| {
-            let frame = lane.outgoing.max_payload().min(tune("FRAME", 16 << 10));
+            let frame = lane.outgoing.max_payload();
             // A short queue needs both sides to poll many times for one long message.
-            let bulk_from = if frame < 16 << 10 { 8 * frame } else { tune("BULK", usize::MAX) };
+            let bulk_from = if frame < 16 << 10 { 8 * frame } else { usize::MAX };
             let link = Link {
                 lane: Some(index),
                 frame,
-                eager_below: (tune("EAGER", 128 << 10) + 1).min(bulk_from),
-                window: 1 << 20,
+                eager_below: bulk_from.min(LONGEST_EAGER + 1),
+                // The queue itself is the narrower limit.
+                window: (2 * LARGEST_QUEUE, 2 * LARGEST_QUEUE),
                 bulk_from,
-                swap_bulk_from: bulk_from.min(tune("DUPLEX", 64 << 10)),
+                swap_bulk_from: bulk_from.min(SHORTEST_PULL),
                 fused_bulk_from: bulk_from,
             };
             (lane.peer, link)
@@ -118,10 +120,6 @@ impl Lanes {
         lane.incoming.pop();
         true
     }
-}
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |value| value.parse().unwrap())
 }
 
 #[cfg(test)]

@@ -11,6 +11,9 @@ use crate::buffer::RawBytes;
 use crate::transport::{Header, Link, ProcessId, Tag, Token};
 use crate::{Error, ErrorKind};
 
+/// Far enough for any test, and near enough that the clock cannot overflow.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1 << 32);
+
 /// Something that a rank's poll will find once its time has come.
 pub(super) enum Delivery {
     Frame {
@@ -135,7 +138,8 @@ impl World {
             bulk_from: bulk_from(),
             swap_bulk_from: bulk_from(),
             fused_bulk_from: bulk_from(),
-            window: one_of(&[8, 64]) * frame,
+            // One width, because adapting it would read the real clock.
+            window: [one_of(&[8, 64]) * frame; 2].into(),
         }
     }
 
@@ -160,7 +164,7 @@ impl World {
     /// Lets the others run for `duration`, or in a `light` sleep until a delivery.
     pub fn sleep(&self, rank: usize, duration: Duration, light: bool) {
         let mut inner = self.lock();
-        let mut until = inner.now.saturating_add(duration);
+        let mut until = inner.now + duration.min(LONGEST_SLEEP);
         if light {
             until = inner.ranks[rank].inbox.keys().next().map_or(until, |&(due, _)| due.min(until));
         } else {
