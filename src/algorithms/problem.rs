@@ -69,36 +69,43 @@ impl Problem {
     }
 
     /// Sets the same count for every rank or pair, which suits every collective.
+    #[must_use]
     pub fn count(self, count: usize) -> Self {
         self.counts(Counts::Uniform(count))
     }
 
     /// Sets the counts.
+    #[must_use]
     pub fn counts(self, counts: Counts) -> Self {
         Self { counts, ..self }
     }
 
     /// Sets the bytes in one element.
+    #[must_use]
     pub fn element_size(self, element_size: usize) -> Self {
         Self { element_size, ..self }
     }
 
     /// Sets the root.
+    #[must_use]
     pub fn root(self, root: usize) -> Self {
         Self { root, ..self }
     }
 
     /// Sets the ranks and their nodes.
+    #[must_use]
     pub fn topology(self, topology: Topology) -> Self {
         Self { topology, ..self }
     }
 
     /// Sets whether the operator may be applied in any order.
+    #[must_use]
     pub fn commutative(self, commutative: bool) -> Self {
         Self { commutative, ..self }
     }
 
     /// Sets whether the call is in place.
+    #[must_use]
     pub fn in_place(self, in_place: bool) -> Self {
         Self { in_place, ..self }
     }

@@ -71,7 +71,7 @@ impl Topology {
     }
 
     /// Whether there is more than one node, and a node with more than one rank.
-    pub fn has_hierarchy(&self) -> bool {
+    pub(crate) fn has_hierarchy(&self) -> bool {
         (2..self.ranks).contains(&self.nodes())
     }
 

@@ -6,6 +6,7 @@ use crate::schedule::{Schedule, StepId};
 
 /// One step of one rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct Site {
     /// The rank.
     pub rank: usize,

@@ -91,7 +91,7 @@ mod sealed {
     use super::{Layout, RawBytes, Ticket};
 
     /// A buffer as the engine sees it.
-    #[derive(Clone)]
+    #[derive(Clone, Debug)]
     pub struct Binding {
         /// All of the memory, of which a layout selects a part.
         pub(crate) bytes: RawBytes,

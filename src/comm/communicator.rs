@@ -107,6 +107,7 @@ impl Comm {
     ///
     /// A call is an argument error if its collective has no such algorithm, or if it is outside the
     /// algorithm's restrictions. There is no fallback.
+    #[must_use]
     pub fn with_algorithm(&self, name: &str) -> Self {
         let place = catalogue().iter().position(|algorithm| is_spelling_of(name, algorithm.name()));
         Self {
@@ -116,6 +117,7 @@ impl Comm {
     }
 
     /// A view of this communicator whose operations carry a label in errors, reports and traces.
+    #[must_use]
     pub fn with_label(&self, label: impl Into<Arc<str>>) -> Self {
         Self { label: Some(label.into()), ..self.clone() }
     }
@@ -123,6 +125,7 @@ impl Comm {
     /// A communicator of the same ranks with its own order of operations, as another task or
     /// thread needs. All ranks must call this, in the same order as other calls that make
     /// communicators from this one, but nothing is sent.
+    #[must_use]
     pub fn duplicate(&self) -> Self {
         let id = context_id((self.new_family(), "duplicate"));
         Self::new(self.engine().clone(), id, self.inner.group.clone(), self.topology().clone())

@@ -82,6 +82,12 @@ pub struct CallbackContext<'a> {
     pub(super) appended: Vec<Schedule>,
 }
 
+impl std::fmt::Debug for CallbackContext<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CallbackContext").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
 impl CallbackContext<'_> {
     /// The number that the step gave this callback.
     pub fn id(&self) -> usize {

@@ -36,6 +36,7 @@ impl Builder {
     }
 
     /// Sets the bytes in one element, which is 1 at first.
+    #[must_use]
     pub fn element_size(mut self, bytes: usize) -> Self {
         self.shape.element_size = bytes;
         self

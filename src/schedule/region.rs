@@ -19,7 +19,7 @@ pub enum BufferId {
 
 impl BufferId {
     /// Whether steps may write this buffer.
-    pub fn is_writable(self) -> bool {
+    pub(crate) fn is_writable(self) -> bool {
         matches!(self, Self::Output | Self::Scratch)
     }
 }
@@ -44,6 +44,7 @@ impl Region {
     /// The bytes at `range`, counted from the start of this region.
     ///
     /// Bounds are checked against the buffer when the schedule is verified or run.
+    #[must_use]
     pub fn slice(self, range: Range<usize>) -> Self {
         Self { offset: self.offset.saturating_add(range.start), len: range.len(), ..self }
     }

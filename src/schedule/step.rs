@@ -99,7 +99,7 @@ pub enum Target {
 
 impl Target {
     /// The region that may be written.
-    pub fn region(self) -> Option<Region> {
+    pub(crate) fn region(self) -> Option<Region> {
         match self {
             Self::Exact(region) | Self::AtMost(region) => Some(region),
             Self::Inbox => None,

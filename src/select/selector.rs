@@ -45,6 +45,7 @@ impl Selector {
     }
 
     /// Follows other rules, and keeps what is forced.
+    #[must_use]
     pub fn rules(self, rules: Rules) -> Self {
         Self { rules, ..self }
     }

@@ -87,6 +87,7 @@ impl ScheduleFile {
     }
 
     /// Sets the name, which is free text.
+    #[must_use]
     pub fn with_name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
     }
