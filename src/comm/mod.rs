@@ -15,6 +15,7 @@ mod joined;
 mod launch;
 mod op;
 mod planner;
+mod preflight;
 mod scope;
 mod shuffle;
 pub mod sim;

@@ -1,0 +1,73 @@
+//! What must be right about a job before its engine starts: the launcher, and the ranks' settings.
+#![allow(unsafe_code)]
+
+use mpi::ffi;
+
+use super::builder::Configuration;
+use crate::Error;
+use crate::transport::ProcessId;
+use crate::transport::mpi::{RawComm, call};
+
+/// Another library's launcher starts many jobs of one rank, each of which would seem to work.
+pub(super) fn check_launcher(size: usize) -> Result<(), Error> {
+    let launchers = [("OMPI_COMM_WORLD_SIZE", "Open MPI"), ("PMI_SIZE", "MPICH")];
+    let claims = launchers.into_iter().filter_map(|(variable, launcher)| {
+        Some((std::env::var(variable).ok()?.parse::<usize>().ok()?, launcher))
+    });
+    // The least, because a true job of one rank may inherit the variable of an enclosing job.
+    let Some((launched, launcher)) = claims.min().filter(|&(ranks, _)| size == 1 && ranks > 1)
+    else {
+        return Ok(());
+    };
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let first_phrase = version.split(['\n', ',']).next().unwrap_or_default();
+    let library = first_phrase.split_whitespace().collect::<Vec<_>>().join(" ");
+    Err(Error::setting(format_args!(
+        "wrong launcher: a launcher for {launcher} started {launched} ranks, but this program is linked to {library} and sees only itself; \
+         start it with that library's mpirun"
+    )))
+}
+
+/// Fails on every rank unless all have valid settings, equal where that matters.
+///
+/// # Safety
+/// This thread must be allowed to call MPI.
+pub(super) unsafe fn agree(
+    me: ProcessId,
+    configuration: Result<Configuration, Error>,
+) -> Result<Configuration, Error> {
+    const NOBODY: i64 = i64::MAX;
+    // Half of the fingerprint's range, since MPICH compares unsigned integers as signed ones.
+    let [invalid, check, selector] = configuration.as_ref().map_or([me.0.into(), 0, 0], |own| {
+        [NOBODY, i64::from(own.settings.check), (own.selector.fingerprint() >> 1) as i64]
+    });
+    let (own, mut least) = ([invalid, check, -check, selector, -selector], [0_i64; 5]);
+    // SAFETY: the caller's promise; both buffers hold five `i64`.
+    unsafe {
+        let world = RawComm::duplicate_world()?;
+        call!(MPI_Allreduce(
+            own.as_ptr().cast(),
+            least.as_mut_ptr().cast(),
+            5,
+            ffi::RSMPI_INT64_T,
+            ffi::RSMPI_MIN,
+            world.0
+        ))?;
+        world.free();
+    }
+    let configuration = configuration?;
+    Err(Error::setting(match least {
+        [rank, ..] if rank != NOBODY => {
+            return Err(Error::setting(format_args!(
+                "rank {rank} has an invalid setting, which its own error names"
+            )));
+        }
+        [_, low, high, ..] if low != -high => {
+            "checking (COLLECTA_CHECK) is on for some ranks and off for others"
+        }
+        [.., low, high] if low != -high => {
+            "the ranks have different rules or forced algorithms (COLLECTA_RULES, COLLECTA_<COLLECTIVE>)"
+        }
+        _ => return Ok(configuration),
+    }))
+}
