@@ -51,7 +51,12 @@ pub(super) fn engine(builder: &EngineBuilder) -> Result<Engine, Error> {
     }
     // SAFETY: this thread may call MPI.
     let started = unsafe { start(builder, any_thread)? };
-    Ok(running.insert(started).engine.clone())
+    // Kept even if its thread cannot start, because the other ranks count on it at finalize.
+    let Running { engine, configuration, thread, .. } = running.insert(started);
+    if configuration.settings.progress_thread {
+        *thread = Some(engine.shared().spawn_progress_thread()?);
+    }
+    Ok(engine.clone())
 }
 
 /// # Safety
@@ -87,17 +92,12 @@ unsafe fn start(builder: &EngineBuilder, any_thread: bool) -> Result<Running, Er
         ))?;
         call!(MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, std::ptr::null_mut()))?;
         call!(MPI_Comm_free_keyval(&mut key))?;
-        let thread = configuration
-            .settings
-            .progress_thread
-            .then(|| shared.spawn_progress_thread())
-            .transpose()?;
         let placement = Placement::Mpi { control: session.control, nodes };
         Ok(Running {
             engine: Engine::from_parts(shared, configuration.selector.clone(), placement),
             configuration,
             session,
-            thread,
+            thread: None,
         })
     }
 }
