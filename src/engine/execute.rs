@@ -9,7 +9,8 @@ use crate::Error;
 use crate::schedule::{Action, BufferId, Callback, Region, Source};
 use crate::transport::Wire;
 
-/// Past the size of a core's cache, glibc changes to a copy that is a quarter slower on AMD.
+/// On AMD, glibc copies data that no cache holds a quarter faster in pieces.
+const LONGEST_WHOLE_COPY: usize = 4 << 20;
 const COPY_PIECE: usize = 256 << 10;
 
 impl Core {
@@ -180,7 +181,9 @@ impl Operation {
             match (layout_of(from.buffer), layout_of(to.buffer)) {
                 (Some(layout), _) => layout.pack(self.call.element_size, source, target),
                 (_, Some(layout)) => layout.unpack(self.call.element_size, source, target),
-                _ if from.len <= COPY_PIECE => target.copy_from_nonoverlapping(source, from.len),
+                _ if from.len <= LONGEST_WHOLE_COPY => {
+                    target.copy_from_nonoverlapping(source, from.len)
+                }
                 _ => {
                     for offset in (0..from.len).step_by(COPY_PIECE) {
                         target.add(offset).copy_from_nonoverlapping(
