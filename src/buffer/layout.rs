@@ -122,6 +122,16 @@ impl Layout {
 
     /// The elements that this layout picks from those of `outer`, against which it was checked.
     pub(crate) fn within(&self, outer: &Self) -> Self {
+        /// Both layouts are listed block by block.
+        const MOST_BLOCKS: usize = 1 << 26;
+        let block_count = |layout: &Self| {
+            layout.0.runs.iter().map(|run| run.len() / run.block_len).sum::<usize>()
+        };
+        if block_count(self).max(block_count(outer)) > MOST_BLOCKS {
+            return Self::from_parts([Err(format!(
+                "a layout within a view may have at most {MOST_BLOCKS} blocks, and so may the view"
+            ))]);
+        }
         let blocks: Vec<_> = outer.0.runs.iter().flat_map(Run::blocks).collect();
         let ends: Vec<_> = blocks
             .iter()

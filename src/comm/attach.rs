@@ -3,6 +3,7 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use mpi::ffi;
 use mpi::raw::{AsRaw, FromRaw};
@@ -16,12 +17,22 @@ use crate::engine::Group;
 use crate::transport::ProcessId;
 use crate::transport::mpi::{RawComm, call, test};
 
+/// Shared by the threads that call MPI here, outside the engine's lock.
+static IN_MPI: RwLock<()> = RwLock::new(());
+
+/// Returns once no other thread is in a call of this file. After shutdown none can enter one.
+pub(super) fn await_callers() {
+    drop(IN_MPI.write());
+}
+
 impl Engine {
-    /// The control communicator and each process's node, if this thread may block in MPI.
-    fn mpi(&self) -> Result<(RawComm, &[u32]), Error> {
+    /// The control communicator and each process's node, if this thread may block in MPI, and a
+    /// guard that keeps MPI from being finalized meanwhile.
+    fn mpi(&self) -> Result<(RawComm, &[u32], RwLockReadGuard<'static, ()>), Error> {
+        let guard = IN_MPI.read().unwrap_or_else(PoisonError::into_inner);
         self.shared().check_may_block()?;
         match self.placement() {
-            Placement::Mpi { control, nodes } => Ok((*control, nodes)),
+            Placement::Mpi { control, nodes } => Ok((*control, nodes, guard)),
             Placement::Simulated => {
                 Err(Error::argument("a simulated engine has no MPI communicators"))
             }
@@ -36,7 +47,7 @@ impl Engine {
     where
         C: Communicator + AsRaw<Raw = ffi::MPI_Comm>,
     {
-        let (_, nodes) = self.mpi()?;
+        let (_, nodes, _in_mpi) = self.mpi()?;
         if communicator.test_inter() {
             return Err(Error::argument("an intercommunicator cannot be attached"));
         }
@@ -68,7 +79,7 @@ impl Engine {
                 &mut request
             ))?;
             self.shared().drive_until_joined("attach", || {
-                outcome = test(&mut request);
+                outcome = self.shared().check_may_block().and_then(|()| test(&mut request));
                 !matches!(outcome, Ok(false))
             });
         }
@@ -115,7 +126,7 @@ impl Comm {
     /// An rsmpi communicator with the same ranks, for calls that collecta does not have. Collective
     /// and blocking; outstanding operations advance until all ranks have called it.
     pub fn to_mpi(&self) -> Result<SimpleCommunicator, Error> {
-        let (control, _) = self.engine().mpi()?;
+        let (control, _, _in_mpi) = self.engine().mpi()?;
         self.without_options().barrier().wait()?;
         let members: Vec<_> = self.group().processes().map(|process| process.0 as i32).collect();
         // Threads that do this at once for different communicators need different tags.

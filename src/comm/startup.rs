@@ -130,6 +130,7 @@ extern "C" fn finalize(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_voi
             move || started.is_err() || test(&mut request).unwrap_or(true)
         }
     });
+    super::attach::await_callers();
     // SAFETY: as above, and shutting down dropped the wire.
     unsafe { session.close() };
     ffi::MPI_SUCCESS as c_int

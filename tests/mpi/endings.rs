@@ -144,3 +144,23 @@ fn a_panic_in_a_scope_ends_the_job_only_with_a_loan_in_flight() {
     outcome.assert_failure().assert_prints("went on after the first panic");
     outcome.assert_prints("a panic is unwinding a scope with a loan in flight");
 }
+
+#[test]
+fn finalizing_ends_an_attach_on_another_thread() {
+    let outcome = Job::new().threading(Threading::Multiple).outcome(1, |universe| {
+        let engine = Engine::new(&universe).unwrap();
+        let (attached, first) = std::sync::mpsc::channel();
+        let attaching = std::thread::spawn(move || {
+            loop {
+                match engine.attach(&mpi::topology::SimpleCommunicator::world()) {
+                    Ok(_) => attached.send(()).unwrap(),
+                    Err(error) => return error.kind(),
+                }
+            }
+        });
+        first.recv().unwrap();
+        drop(universe);
+        assert_eq!(attaching.join().unwrap(), ErrorKind::Finalized);
+    });
+    outcome.assert_success();
+}

@@ -129,3 +129,10 @@ fn regular_layouts_of_any_size_are_built_and_checked_without_listing_their_block
     assert_eq!(interior.check(side.pow(3), true), Ok(()));
     assert_eq!(Layout::strided(0, 1 << 60, 1, 2).check(1 << 61, true), Ok(()));
 }
+
+#[test]
+fn a_view_of_too_many_blocks_is_refused_before_it_is_listed() {
+    let repeated = Layout::strided(0, 1 << 40, 1, 0);
+    let cause = Layout::contiguous(0..1).within(&repeated).check(1, false).unwrap_err();
+    assert!(cause.contains("at most 67108864 blocks"), "{cause}");
+}

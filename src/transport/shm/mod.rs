@@ -92,13 +92,16 @@ impl Lanes {
     /// Reads an offered message from its sender's memory. Returns whether `into` now holds it.
     pub fn pull(&mut self, lane: u32, origin: &Origin, into: &mut [u8]) -> bool {
         let lane = &mut self.0[lane as usize];
-        lane.readable = lane.readable && origin.read(into);
+        let read = lane.readable && origin.read(into);
         // A sender whose operation fails keeps the message until its withdrawal is in this queue.
         // So if none is there after the read, the read saw the message.
         fence(Ordering::SeqCst);
         let mut kinds =
             lane.incoming.headers().map(|header| bytemuck::cast::<_, Header>(header).kind);
-        lane.readable && !kinds.any(|kind| kind == FrameKind::WITHDRAW)
+        let withdrawn = kinds.any(|kind| kind == FrameKind::WITHDRAW);
+        // Memory that its sender has freed says nothing of what the system allows.
+        lane.readable &= read || withdrawn;
+        read && !withdrawn
     }
 
     /// Spins for about as long as a frame takes between two cores, or until there is one.
