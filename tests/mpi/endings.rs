@@ -1,7 +1,12 @@
 //! Dropping, forgetting, finalizing and panicking.
+#![allow(unsafe_code)]
 
-use std::mem;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::time::Duration;
+use std::{io, mem, ptr, thread};
 
 use collecta::buffer::{Layout, View};
 use collecta::{Comm, Engine, ErrorKind, op};
@@ -108,6 +113,35 @@ fn a_panic_out_of_main_ends_the_job() {
         });
         assert_eq!(outcome.assert_failure().unfinished, [0, 1]);
     }
+}
+
+/// Stands for a busy launcher: this process's stderr reaches `log` late, or dies with the process.
+fn forward_stderr_slowly(log: File) {
+    let (pipe, stderr) = io::pipe().unwrap();
+    // SAFETY: both descriptors are open.
+    assert!(unsafe { libc::dup2(stderr.as_raw_fd(), libc::STDERR_FILENO) } >= 0);
+    thread::spawn(move || {
+        let (from, to, here) = (pipe.as_raw_fd(), log.as_raw_fd(), ptr::null_mut());
+        loop {
+            thread::sleep(Duration::from_millis(200));
+            // SAFETY: no memory is passed. Unlike a read and a write, it leaves no bytes in between.
+            unsafe { libc::splice(from, here, to, here, 1 << 16, libc::SPLICE_F_NONBLOCK) };
+        }
+    });
+}
+
+#[test]
+fn the_job_ends_only_once_the_launcher_has_read_why() {
+    let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join("last-words.txt");
+    let outcome = Job::new().env("RUST_BACKTRACE", "0").outcome(1, |universe| {
+        let _comm = attach_world(&universe);
+        forward_stderr_slowly(File::create(&log).unwrap());
+        panic!("the mesh is inside out");
+    });
+    outcome.assert_failure();
+    let words = fs::read_to_string(&log).unwrap();
+    fs::remove_file(log).unwrap();
+    assert!(words.contains("inside out") && words.contains("ending the job"), "{words:?}");
 }
 
 /// Rank 1 panics while it has memory on loan to an operation that rank 0 never joins.

@@ -7,6 +7,9 @@ use mpi::ffi;
 
 use crate::transport::Host;
 
+/// How long an abort waits for the launcher to read this process's output.
+const LAUNCHER_PATIENCE: Duration = Duration::from_secs(3);
+
 pub(super) struct SystemHost {
     epoch: Instant,
     spins: u32,
@@ -45,6 +48,11 @@ impl Host for SystemHost {
     }
 
     fn abort(&self) {
+        // MPICH's launcher drops what it has not read when the abort comes, which is its reason.
+        let deadline = Instant::now() + LAUNCHER_PATIENCE;
+        while has_unread_output() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         let mut is_main = 0;
         // SAFETY: any thread may ask whether it is the main one, and the main one may call MPI.
         unsafe {
@@ -55,4 +63,14 @@ impl Host for SystemHost {
         }
         std::process::abort();
     }
+}
+
+/// Whether bytes lie in the pipes to the launcher.
+fn has_unread_output() -> bool {
+    [libc::STDOUT_FILENO, libc::STDERR_FILENO].into_iter().any(|output| {
+        let mut unread: libc::c_int = 0;
+        // SAFETY: this request writes one `int`, or nothing if it fails.
+        unsafe { libc::ioctl(output, libc::FIONREAD, &mut unread) };
+        unread > 0
+    })
 }

@@ -120,7 +120,8 @@ impl Job {
     /// Ends the job over an error that the other ranks may not have seen.
     pub fn abort(&self, error: collecta::Error) -> ! {
         eprintln!("error: on rank {}: {error}", self.rank());
-        self.world.abort(1)
+        // The engine ends a job that unwinds, once the launcher has taken the message.
+        std::panic::resume_unwind(Box::new(error))
     }
 
     /// The engine stands still inside MPI's calls, so nothing may be left for it to do.
