@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use super::{Binding, Buffer, BufferMut, RawBytes, Storage};
+use super::{Binding, Buffer, BufferMut, RawBytes, Reads, Storage, Writes};
 
 /// Names the scope that has to wait for a loan.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +71,7 @@ macro_rules! loan {
             }
         }
 
+        impl<T: Pod + $bound> Reads<T> for $loan<'_, T> {}
         impl<T: Pod + $bound> Buffer<T> for $loan<'_, T> {}
 
         // SAFETY: a shared loan or reference to a loan only reads the slice, as `&[T]` does.
@@ -81,6 +82,7 @@ macro_rules! loan {
 loan!(Loan, &'scope mut [T], writing, Send);
 loan!(SharedLoan, &'scope [T], reading, Sync);
 
+impl<T: Pod + Send> Writes<T> for Loan<'_, T> {}
 impl<T: Pod + Send> BufferMut<T> for Loan<'_, T> {}
 
 impl<T: Pod> DerefMut for Loan<'_, T> {

@@ -23,6 +23,7 @@ pub use loan::{Loan, SharedLoan};
 pub(crate) use owned::Pinned;
 pub(crate) use raw::RawBytes;
 pub(crate) use sealed::{Binding, Storage};
+use sealed::{Reads, Writes};
 pub use view::View;
 
 /// Elements of type `T` whose address survives a move, so that an operation can own them.
@@ -40,11 +41,27 @@ pub use view::View;
 /// comm.broadcast(0, vec![(1_u8, 2_u32)]).wait().unwrap();
 /// # }
 /// ```
+///
+/// The trait is sealed, for a program's own element types too:
+///
+/// ```
+/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[repr(C)]
+/// struct Cell(u32);
+/// let _: Option<fn(&collecta::Comm) -> _> = Some(|comm| comm.broadcast(0, vec![Cell(1)]));
+/// ```
+///
+/// ```compile_fail,E0277
+/// # #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// # #[repr(C)]
+/// # struct Cell(u32);
+/// impl collecta::buffer::Buffer<Cell> for Vec<u8> {}
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a buffer of `{T}`",
     note = "use a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a slice lent by `Engine::scope`"
 )]
-pub trait Buffer<T: Pod>: Storage + Send {}
+pub trait Buffer<T: Pod>: Reads<T> + Send {}
 
 /// A [`Buffer`] that an operation may write. An `Arc` can only be sent:
 ///
@@ -61,11 +78,20 @@ pub trait Buffer<T: Pod>: Storage + Send {}
 /// comm.alltoall(vec![0; 2], shared).wait().unwrap();
 /// # }
 /// ```
+///
+/// Nor can a program declare it writable:
+///
+/// ```compile_fail,E0277
+/// # #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// # #[repr(C)]
+/// # struct Cell(u32);
+/// impl collecta::buffer::BufferMut<Cell> for std::sync::Arc<[Cell]> {}
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a writable buffer of `{T}`",
     note = "use a `Vec`, a `Box<[T]>`, or a slice lent by `Scope::lend`"
 )]
-pub trait BufferMut<T: Pod>: Buffer<T> {}
+pub trait BufferMut<T: Pod>: Buffer<T> + Writes<T> {}
 
 /// Stands for the send buffer where MPI takes `MPI_IN_PLACE`, or for the receive buffer on the root
 /// of a scatter.
@@ -84,6 +110,8 @@ impl Storage for InPlace {
     }
 }
 
+impl<T: Pod> Reads<T> for InPlace {}
+impl<T: Pod> Writes<T> for InPlace {}
 impl<T: Pod> Buffer<T> for InPlace {}
 impl<T: Pod> BufferMut<T> for InPlace {}
 
@@ -130,6 +158,13 @@ mod sealed {
                 .map_or(self.bytes.len, |layout| layout.len().saturating_mul(element_size))
         }
     }
+
+    /// Memory that holds elements of `T`. Unless the seal names `T`, another crate may implement
+    /// the public traits for an element type of its own.
+    pub trait Reads<T>: Storage {}
+
+    /// Memory that nothing else can read or write meanwhile.
+    pub trait Writes<T>: Reads<T> {}
 
     pub trait Storage {
         #[doc(hidden)]

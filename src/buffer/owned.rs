@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Binding, Buffer, BufferMut, RawBytes, Storage};
+use super::{Binding, Buffer, BufferMut, RawBytes, Reads, Storage, Writes};
 
 /// A value whose heap memory the engine is using. Moving a bare `Box` tells the compiler that no
 /// other pointer to its contents is live; moving one of these does not.
@@ -49,6 +49,7 @@ macro_rules! owned {
             }
         }
 
+        impl<T: Pod + Send $(+ $bound)?> Reads<T> for $buffer {}
         impl<T: Pod + Send $(+ $bound)?> Buffer<T> for $buffer {}
     };
 }
@@ -57,5 +58,7 @@ owned!(Vec<T>, writing);
 owned!(Box<[T]>, writing);
 owned!(Arc<[T]>, reading, Sync);
 
+impl<T: Pod + Send> Writes<T> for Vec<T> {}
+impl<T: Pod + Send> Writes<T> for Box<[T]> {}
 impl<T: Pod + Send> BufferMut<T> for Vec<T> {}
 impl<T: Pod + Send> BufferMut<T> for Box<[T]> {}

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use bytemuck::Pod;
 
-use super::{Binding, Buffer, BufferMut, Layout, Storage};
+use super::{Binding, Buffer, BufferMut, Layout, Reads, Storage, Writes};
 
 /// The elements of a buffer that a [`Layout`] selects, in the layout's order.
 ///
@@ -50,5 +50,7 @@ impl<B: Storage> Storage for View<B> {
 }
 
 // Only a plain slice has a view: `Deref` rules out views of views and of `InPlace`.
+impl<T: Pod, B: Reads<T> + Deref<Target = [T]>> Reads<T> for View<B> {}
+impl<T: Pod, B: Writes<T> + Deref<Target = [T]>> Writes<T> for View<B> {}
 impl<T: Pod, B: Buffer<T> + Deref<Target = [T]>> Buffer<T> for View<B> {}
 impl<T: Pod, B: BufferMut<T> + Deref<Target = [T]>> BufferMut<T> for View<B> {}
