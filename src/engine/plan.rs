@@ -241,6 +241,11 @@ fn find_fusions(schedule: &Schedule, links: &mut [Links]) {
         return;
     }
     let steps = schedule.steps();
+    // A receive that may be short leaves earlier bytes for later steps, which the hazards hide.
+    if steps.iter().any(|step| matches!(step.action, Action::Recv { into: Target::AtMost(_), .. }))
+    {
+        return;
+    }
     let mut readers = vec![Vec::new(); steps.len()];
     let mut hazards = Hazards::default();
     for (id, step) in steps.iter().enumerate() {

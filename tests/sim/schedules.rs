@@ -149,6 +149,24 @@ fn a_message_above_its_bound_or_short_of_a_length_check_fails() {
     });
 }
 
+#[test]
+fn a_short_receive_leaves_the_rest_of_an_operand_that_was_reduced() {
+    simulate(2, |comm| {
+        let mut builder = builder(&comm);
+        let (input, output, landing) = (builder.input(4), builder.output(8), builder.scratch(4));
+        let (from, sum) = (peer(&comm), output.slice(0..4));
+        builder.send(from, input);
+        builder.send(from, input.slice(3..4));
+        builder.recv(from, landing);
+        builder.reduce(input, landing, sum);
+        builder.push(Action::Recv { from: Source::Rank(from), into: Target::AtMost(landing) });
+        builder.copy(landing, output.slice(4..8));
+        let hooks = Hooks::new().operator(op::Sum);
+        let run = comm.run(&builder.finish(), vec![1_u8, 2, 3, 4], vec![0; 8], hooks);
+        assert_eq!(run.wait().unwrap().1, [2, 4, 6, 8, 4, 2, 3, 4]);
+    });
+}
+
 /// A schedule of so many callbacks, none of which waits for another, with an output of 4 bytes.
 fn callbacks(comm: &Comm, count: usize) -> Schedule {
     let mut builder = builder(comm);
