@@ -28,11 +28,10 @@ pub(super) struct Core {
     pub peers: Peers,
     pub arrivals: Arrivals,
     pub inbound: Slab<Inbound>,
-    /// Steps whose dependencies have completed. Nothing else is ever looked at, so an operation
-    /// that waits costs nothing.
+    /// Steps whose dependencies have completed. A pass looks at no others, however many wait.
     pub ready: VecDeque<(OpKey, u32)>,
-    /// Queued operations for which their window now has room.
-    pub admitted: VecDeque<OpKey>,
+    /// Operations that can begin: their window now has room, or their appended stage is next.
+    pub due: VecDeque<OpKey>,
     pub cancels: Vec<Tag>,
     pub deferred: VecDeque<Deferred>,
     pub scratch: ScratchPool,
@@ -60,7 +59,7 @@ impl Core {
             arrivals: Arrivals::new(),
             inbound: Slab::with_capacity(64),
             ready: VecDeque::with_capacity(64),
-            admitted: VecDeque::with_capacity(16),
+            due: VecDeque::with_capacity(16),
             cancels: Vec::new(),
             deferred: VecDeque::with_capacity(16),
             scratch: ScratchPool::default(),
@@ -87,7 +86,7 @@ impl Core {
     /// Does all that can be done without hearing from a peer. Returns whether there was any.
     #[inline(always)]
     pub fn settle(&mut self, wire: &mut Wire) -> bool {
-        !(self.ready.is_empty() && self.admitted.is_empty() && self.is_flushed())
+        !(self.ready.is_empty() && self.due.is_empty() && self.is_flushed())
             && self.run_until_settled(wire)
     }
 
@@ -96,7 +95,7 @@ impl Core {
         loop {
             if let Some((key, step)) = self.ready.pop_front() {
                 self.run_step(wire, key, step);
-            } else if let Some(key) = self.admitted.pop_front() {
+            } else if let Some(key) = self.due.pop_front() {
                 // One poll of MPI can both admit it and bring the notice that ends it.
                 if !self.has_ended(key) {
                     self.begin(key.slot);

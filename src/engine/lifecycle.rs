@@ -126,11 +126,13 @@ impl Core {
         key
     }
 
-    /// Begins an operation that has just been admitted.
+    /// Begins an operation that has just been admitted, or its next appended stage.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
-        if op.lifecycle != Lifecycle::Queued {
+        if op.lifecycle == Lifecycle::BetweenStages {
+            self.begin_appended(slot);
+        } else if op.lifecycle != Lifecycle::Queued {
             // A frame failed it on its way here.
         } else if let Some(error) = op.error.take() {
             self.fail(slot, error);
@@ -182,13 +184,23 @@ impl Core {
         let op = &mut self.ops[slot];
         let Some(extras) = &mut op.extras else { return self.end_when_free(slot) };
         op.stage = op.stage.wrapping_add(1);
-        if let Some(schedule) = extras.appended.pop_front() {
-            let agreement = op.plan().agreement.clone();
-            self.install(slot, Blueprint { schedule, agreement });
+        if !extras.appended.is_empty() {
+            // Not at once: a long run of stages that need no wait would overflow the stack.
+            op.lifecycle = Lifecycle::BetweenStages;
+            self.due.push_back(self.ops.key(slot));
         } else if extras.program.is_some() {
             self.ask_program(slot);
         } else {
             self.end_when_free(slot);
+        }
+    }
+
+    #[cold]
+    fn begin_appended(&mut self, slot: u32) {
+        let op = &mut self.ops[slot];
+        if let Some(schedule) = op.extras().appended.pop_front() {
+            let agreement = op.plan().agreement.clone();
+            self.install(slot, Blueprint { schedule, agreement });
         }
     }
 
@@ -261,7 +273,7 @@ impl Core {
         }
         if let Some(next) = context.queued.pop_front() {
             context.running.push_back((self.ops[next].sequence, next));
-            self.admitted.push_back(self.ops.key(next));
+            self.due.push_back(self.ops.key(next));
         }
         let dropped = context.dropped;
         // What is left for it now is a stray.

@@ -42,7 +42,7 @@ pub(super) enum Lifecycle {
     Checking {
         round: u32,
     },
-    /// Waits for its program's next schedule.
+    /// Waits for its next schedule, from its program or a callback.
     BetweenStages,
     Running,
     /// Has failed or run its last step, and waits for its holds to end.

@@ -192,6 +192,21 @@ fn a_callback_appends_steps_or_fails_the_operation_on_every_rank() {
 }
 
 #[test]
+fn a_rank_can_sit_out_any_number_of_appended_stages() {
+    let rank_code = |comm: Comm| {
+        let (idle, sum) = (callbacks(&comm, 0), pair_sum(&comm, 4));
+        let hooks = Hooks::new().operator(op::Sum).callback(move |context| {
+            (0..100_000).for_each(|_| context.append(idle.clone()));
+            context.append(sum.clone());
+            Ok(())
+        });
+        let run = comm.run(&callbacks(&comm, 1), InPlace, vec![1_u8, 2, 3, 4], hooks);
+        assert_eq!(run.wait().unwrap().1, [2, 4, 6, 8]);
+    };
+    Simulator::new(2).run(rank_code).unwrap();
+}
+
+#[test]
 fn an_appended_schedule_is_checked_like_the_first() {
     simulate(2, |comm| {
         let too_long = pair_sum(&comm, 5);
