@@ -32,6 +32,7 @@ struct Inner {
     group: Arc<Group>,
     topology: Topology,
     families: AtomicU64,
+    splits: AtomicU64,
     joined: JoinedCache,
 }
 
@@ -52,12 +53,9 @@ impl Forced {
     }
 }
 
-/// Names the communicators that one collective call derives from a parent.
+/// Names the communicators that one call derives from a parent with no messages.
 #[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct Family {
-    parent: u64,
-    number: u64,
-}
+pub(crate) struct Family(u64);
 
 impl Drop for Inner {
     fn drop(&mut self) {
@@ -75,6 +73,7 @@ impl Comm {
             group,
             topology,
             families: AtomicU64::new(0),
+            splits: AtomicU64::new(0),
             joined: JoinedCache::default(),
         };
         Self { inner: Arc::new(inner), algorithm: None, label: None }
@@ -106,7 +105,8 @@ impl Comm {
     /// A view of this communicator whose collectives use the catalogue's algorithm of this name.
     ///
     /// A call is an argument error if its collective has no such algorithm, or if it is outside the
-    /// algorithm's restrictions. There is no fallback.
+    /// algorithm's restrictions. There is no fallback. Communicators that are made from the view
+    /// have no forced algorithm.
     #[must_use]
     pub fn with_algorithm(&self, name: &str) -> Self {
         let place = catalogue().iter().position(|algorithm| is_spelling_of(name, algorithm.name()));
@@ -117,6 +117,7 @@ impl Comm {
     }
 
     /// A view of this communicator whose operations carry a label in errors, reports and traces.
+    /// Communicators that are made from the view keep it.
     #[must_use]
     pub fn with_label(&self, label: impl Into<Arc<str>>) -> Self {
         Self { label: Some(label.into()), ..self.clone() }
@@ -127,8 +128,11 @@ impl Comm {
     /// communicators from this one, but nothing is sent.
     #[must_use]
     pub fn duplicate(&self) -> Self {
-        let id = context_id((self.new_family(), "duplicate"));
-        Self::new(self.engine().clone(), id, self.inner.group.clone(), self.topology().clone())
+        self.derive(
+            (self.new_family(), "duplicate"),
+            self.inner.group.clone(),
+            self.topology().clone(),
+        )
     }
 
     pub(crate) fn without_options(&self) -> Self {
@@ -137,15 +141,17 @@ impl Comm {
 
     /// Every rank must call this equally often.
     pub(crate) fn new_family(&self) -> Family {
-        Family {
-            parent: self.inner.id,
-            number: self.inner.families.fetch_add(1, Ordering::Relaxed),
-        }
+        Family(self.inner.families.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Tells this rank's splits apart. One may fail on some ranks only, so ranks' counts may differ.
+    pub(super) fn new_split(&self) -> u64 {
+        self.inner.splits.fetch_add(1, Ordering::Relaxed)
     }
 
     /// The communicator of `members`, which are distinct ranks of this one and include this rank.
-    /// It costs MPI nothing. `role` tells apart those of one family that have the same members.
-    pub(crate) fn child(&self, family: Family, role: usize, members: &[usize]) -> Self {
+    /// It costs MPI nothing. They all give the same `name`, and give it for no other child.
+    pub(crate) fn child(&self, name: impl Hash, members: &[usize]) -> Self {
         let rank = members
             .iter()
             .position(|&member| member == self.group().rank)
@@ -156,7 +162,12 @@ impl Comm {
         );
         let topology =
             Topology::from_labels(members.iter().map(|&member| self.topology().node_of(member)));
-        Self::new(self.engine().clone(), context_id((family, role, members)), group, topology)
+        self.derive((name, members), group, topology)
+    }
+
+    fn derive(&self, name: impl Hash, group: Arc<Group>, topology: Topology) -> Self {
+        let id = context_id((self.inner.id, name));
+        Self { label: self.label.clone(), ..Self::new(self.engine().clone(), id, group, topology) }
     }
 
     #[inline]

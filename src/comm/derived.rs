@@ -1,6 +1,6 @@
 //! Operations whose result is worked out from that of one collective of the catalogue.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use super::catalogue_call::Arguments;
 use super::launch::Lengths;
@@ -9,6 +9,16 @@ use crate::Error;
 use crate::algorithms::Collective;
 use crate::engine::{Blueprint, Call, Kind, Program, Stage};
 use crate::op::{self, ExactSum, Kernel, erase};
+
+/// What a rank tells the others in a split.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Application {
+    color: i32,
+    key: i32,
+    /// The members' serials together name the new communicator.
+    serial: u64,
+}
 
 impl Comm {
     /// Divides the ranks into one communicator for each `color`, ordered by `key` and then by their
@@ -23,17 +33,20 @@ impl Comm {
     /// # }).unwrap();
     /// ```
     pub fn split(&self, color: i32, key: i32) -> Op<Comm> {
-        let (parent, family) = (self.clone(), self.new_family());
-        let (own, all) = (vec![[color, key]], vec![[0; 2]; self.group().size]);
-        let gathering = self.one_stage(Collective::Allgather, own, all, None);
-        self.start_derived(Call::new::<[i32; 2]>(Kind::SPLIT), gathering, move |all| {
-            let members = all.map_or(vec![parent.group().rank], |all| {
-                let mut members: Vec<_> =
-                    (0..all.len()).filter(|&rank| all[rank][0] == color).collect();
-                members.sort_by_key(|&rank| all[rank][1]);
-                members
-            });
-            parent.child(family, 0, &members)
+        let (parent, own) = (self.clone(), Application { color, key, serial: self.new_split() });
+        let room = vec![own; self.group().size];
+        let gathering = self.one_stage(Collective::Allgather, vec![own], room, None);
+        self.start_derived(Call::new::<Application>(Kind::SPLIT), gathering, move |all| {
+            let mut joined = match all {
+                Some(all) => {
+                    all.into_iter().enumerate().filter(|(_, it)| it.color == color).collect()
+                }
+                None => vec![(parent.group().rank, own)],
+            };
+            joined.sort_by_key(|(_, application)| application.key);
+            let (members, serials): (Vec<_>, Vec<_>) =
+                joined.into_iter().map(|(rank, application)| (rank, application.serial)).unzip();
+            parent.child(("split", serials), &members)
         })
     }
 

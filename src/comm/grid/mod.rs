@@ -41,8 +41,7 @@ pub struct Grid {
 }
 
 impl Comm {
-    /// Arranges the ranks as a grid that is periodic on every axis. They keep their numbers, and the
-    /// grid's operations carry this view's label.
+    /// Arranges the ranks as a grid that is periodic on every axis. They keep their numbers.
     ///
     /// All ranks must call this with the same shape, in the same order as other calls that make
     /// communicators from this one, but nothing is sent.
@@ -55,9 +54,7 @@ impl Comm {
         let mut role = 0;
         let mut child = |members: Vec<usize>| {
             role += 1;
-            let mut child = self.child(family, role, &members);
-            child.label.clone_from(&self.label);
-            child
+            self.child((family, role), &members)
         };
         let comm = child((0..ranks).collect());
         Ok(Grid {
@@ -118,8 +115,9 @@ impl Grid {
 
     /// The rank at these coordinates, which wrap on periodic axes. There is none past the edge of
     /// another axis, or unless there is one coordinate for each axis.
-    pub fn rank_at(&self, coordinates: &[isize]) -> Option<Rank> {
-        self.lattice.rank_at(coordinates)
+    pub fn rank_at(&self, coordinates: &[impl Copy + TryInto<isize>]) -> Option<Rank> {
+        let signed: Option<Vec<_>> = coordinates.iter().map(|&at| at.try_into().ok()).collect();
+        self.lattice.rank_at(&signed?)
     }
 
     /// For each axis, the ranks that differ from this one only on it, ordered by that coordinate.

@@ -39,8 +39,8 @@ enum Division<'a> {
 }
 
 impl Comm {
-    /// Names this rank's neighbours. Nothing is sent. Keep the result: it is what lets a repeated
-    /// call find its schedule.
+    /// Names this rank's neighbours, sources first as in `MPI_Dist_graph_create_adjacent`. Nothing
+    /// is sent. Keep the result: it is what lets a repeated call find its schedule.
     ///
     /// A rank may be listed more than once, and may be this one: the k-th block that rank i sends to
     /// j is the k-th that j receives from i. A rank out of range is an error of each collective.

@@ -40,6 +40,7 @@ fn fibers_and_slices_have_the_ranks_of_their_definitions() {
                 assert_eq!(grid.coordinates_of(rank).as_ref(), Some(place));
                 let signed: Vec<_> = place.iter().map(|&at| at as isize).collect();
                 assert_eq!(grid.rank_at(&signed), Some(rank));
+                assert_eq!(grid.rank_at(grid.coordinates()), Some(comm.rank()));
             }
             for axis in 0..shape.len() {
                 let others = || (0..shape.len()).filter(|&other| other != axis);

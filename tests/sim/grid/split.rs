@@ -1,7 +1,7 @@
 use collecta::{ErrorKind, Rank};
 
 use super::checks::members;
-use super::{assert_fails, assert_refused_by_rank_0, simulate};
+use super::{assert_fails, assert_refused, assert_refused_by_rank_0, simulate};
 
 #[test]
 fn ranks_of_a_color_are_ordered_by_key_and_then_by_rank() {
@@ -48,8 +48,27 @@ fn a_split_does_not_meet_an_allgather_of_its_size() {
     simulate(2, |comm| {
         let result = match comm.rank() {
             0 => comm.split(0, 0).wait().map(drop),
-            _ => comm.allgather(vec![[0i32; 2]], vec![[0; 2]; 2]).wait().map(drop),
+            _ => comm.allgather(vec![[0i32; 4]], vec![[0; 4]; 2]).wait().map(drop),
         };
         assert_fails(result, ErrorKind::Mismatch, "split");
+
+        // Only rank 0 has tried a split, and the ranks still name their new communicators alike.
+        let made =
+            [comm.split(0, 0).wait().unwrap(), comm.split(0, 0).wait().unwrap(), comm.duplicate()];
+        for child in made {
+            assert_eq!(members(&child, comm), [0, 1]);
+        }
+    });
+}
+
+#[test]
+fn a_new_communicator_keeps_the_label_and_not_the_algorithm() {
+    simulate(2, |comm| {
+        let view = comm.with_label("ocean").with_algorithm("ring");
+        let grid = view.grid(&[2]).unwrap();
+        for child in [&view.duplicate(), &view.split(0, 0).wait().unwrap(), grid.comm()] {
+            child.barrier().wait().unwrap();
+            assert_refused(child.broadcast(2, vec![0]).wait(), "\"ocean\"");
+        }
     });
 }
