@@ -49,7 +49,10 @@ pub(super) fn evaluate(formula: fn(Terms) -> Option<Cost>, problem: &Problem) ->
     let n = problem.agreed_size().unwrap_or_else(|| count * problem.element_size);
     match problem.ranks() {
         1 => Some(Cost::default()),
-        _ if n == 0 && problem.collective != Collective::Barrier => Some(Cost::default()),
+        p if n == 0 && problem.collective != Collective::Barrier => {
+            let barrier = Terms { p, n, problem }.binomial();
+            Some(problem.agreed_size().map_or(Cost::default(), |_| barrier))
+        }
         _ if problem.root != 0 && problem.collective.has_root() => None,
         p => formula(Terms { p, n, problem }),
     }

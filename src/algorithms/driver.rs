@@ -1,5 +1,6 @@
 //! Hands an algorithm its regions. The in-place forms are settled here, so no algorithm sees them.
 
+use super::barrier::dissemination::disseminate;
 use super::parts::{Blocks, Draft, Team};
 use super::sizes::MAX_BYTES;
 use super::{Counts, PlanError, Problem};
@@ -31,13 +32,16 @@ pub(super) fn build(body: Body, problem: &Problem, rank: usize) -> Result<Schedu
     problem.validate_rank(rank)?;
     let mut draft = Draft::new(problem, rank);
     let (input, output) = (draft.input, draft.output);
-    let nothing_to_do = problem.agreed_size() == Some(0) && !matches!(body, Body::Barrier(_));
+    let has_no_data = !matches!(body, Body::Barrier(_)) && problem.agreed_size() == Some(0);
     if problem.ranks() == 1 {
         // A lone rank's result is its input, which in place is already there.
         if !output.is_empty() {
             Team::whole(&mut draft).copy(input, output);
         }
-    } else if !nothing_to_do {
+    } else if has_no_data {
+        // With no message to carry its size, a rank would succeed although its peers have data.
+        disseminate(&mut Team::whole(&mut draft), &mut Vec::new());
+    } else if matches!(body, Body::Barrier(_)) || problem.counts != Counts::Uniform(0) {
         run(body, &mut Team::whole(&mut draft), input, output);
     }
     let schedule = draft.finish();

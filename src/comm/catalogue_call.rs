@@ -7,9 +7,9 @@ use super::communicator::Forced;
 use super::launch::{Lengths, Part, Request};
 use super::{Comm, Op};
 use crate::Error;
-use crate::algorithms::{Algorithm, Collective, Counts, Problem};
+use crate::algorithms::{Collective, Counts, Problem};
 use crate::buffer::{Buffer, BufferMut};
-use crate::engine::{Agreement, Blueprint, Call, Kind};
+use crate::engine::{Blueprint, Call, Kind};
 use crate::op::Kernel;
 
 /// A call of a collective of the catalogue, without its buffers.
@@ -165,25 +165,8 @@ impl Comm {
                 )));
             }
         }
-        let choice =
-            self.engine().selector().choose(&problem, self.algorithm.as_ref().map(Forced::name));
-        let algorithm = choice.map_err(Error::argument)?.algorithm();
-        let size = problem.agreed_size();
-        let counts = size.map(|_| arguments.counts[0]);
-        let agreement = Agreement {
-            algorithm: Some(algorithm.name()),
-            size,
-            ..Agreement::on((algorithm.name(), problem.root, problem.element_size, counts))
-        };
-        let schedule = if size == Some(0) && problem.collective != Collective::Barrier {
-            // With no message to carry its size, a rank would succeed although its peers have data.
-            let barrier = Problem::new(Collective::Barrier, problem.ranks());
-            Algorithm::find(Collective::Barrier, "dissemination")
-                .and_then(|dissemination| dissemination.build(&barrier, rank))
-        } else {
-            algorithm.build(&problem, rank)
-        };
-        Ok(Blueprint { schedule: schedule.map_err(Error::argument)?, agreement })
+        let counts = problem.agreed_size().map(|_| arguments.counts[0]);
+        self.engine().plan(&problem, rank, self.algorithm.as_ref().map(Forced::name), counts)
     }
 
     fn problem(

@@ -72,6 +72,7 @@ impl Comm {
             kernel: hooks.kernel,
             callback: hooks.callback,
             variant: schedule.address(),
+            refusal: self.check_unforced().err(),
             ..Request::new(Call::new::<T>(Kind::RUN))
         };
         self.start_pair(request, send, recv, |_| {

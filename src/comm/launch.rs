@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::op::Held;
+use super::planner::check_element;
 use super::{Comm, Op};
 use crate::Error;
 use crate::buffer::{Binding, Buffer, BufferMut, Layout, Pinned};
@@ -222,8 +223,8 @@ impl Comm {
             program: None,
             span: None,
         };
-        let refusal = if size == 0 {
-            Some(Error::argument("the element type has no size"))
+        let refusal = if let Err(error) = check_element::<T>() {
+            Some(error)
         } else if refusal.is_some() {
             refusal
         } else if let Err(error) = sends.select(&mut launch.input, size, false) {

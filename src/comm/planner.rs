@@ -1,11 +1,11 @@
-//! The catalogue's schedules as stages of a program.
+//! From a problem to the schedule that the engine runs, as a call or as a stage of a program.
 
 use std::hash::Hash;
 
 use super::{Comm, Engine};
 use crate::Error;
 use crate::algorithms::{Collective, Problem, Topology};
-use crate::engine::{Agreement, Stage};
+use crate::engine::{Agreement, Blueprint, Stage};
 use crate::schedule::Builder;
 
 /// What a program needs of its communicator. Unlike a `Comm`, it does not keep that open.
@@ -39,28 +39,48 @@ impl Planner {
     /// A stage, with no buffers yet, by the algorithm that the rules pick. All ranks must have equal
     /// `facts`.
     pub fn stage(&self, problem: &Problem, facts: impl Hash) -> Result<Stage<'static>, Error> {
-        let choice = self.engine.selector().choose(problem, None);
-        let algorithm = choice.map_err(Error::argument)?.algorithm();
-        Ok(Stage {
-            agreement: Agreement {
-                algorithm: Some(algorithm.name()),
-                ..Agreement::on((algorithm, facts))
-            },
-            ..Stage::new(algorithm.build(problem, self.rank).map_err(Error::argument)?)
+        let Blueprint { schedule, agreement } =
+            self.engine.plan(problem, self.rank, None, facts)?;
+        Ok(Stage { agreement, ..Stage::new(schedule) })
+    }
+}
+
+impl Engine {
+    /// The schedule of `rank`, by the `forced` algorithm or else the one that the rules pick.
+    pub(super) fn plan(
+        &self,
+        problem: &Problem,
+        rank: usize,
+        forced: Option<&str>,
+        facts: impl Hash,
+    ) -> Result<Blueprint, Error> {
+        let algorithm =
+            self.selector().choose(problem, forced).map_err(Error::argument)?.algorithm();
+        let agreement = Agreement {
+            algorithm: Some(algorithm.name()),
+            size: problem.agreed_size(),
+            ..Agreement::on((algorithm, problem.root, problem.element_size, facts))
+        };
+        Ok(Blueprint {
+            schedule: algorithm.build(problem, rank).map_err(Error::argument)?,
+            agreement,
         })
     }
 }
 
 impl Comm {
-    /// Checks a call on elements of type `T` that is not in the catalogue.
-    pub(super) fn check_uncatalogued<T>(&self) -> Result<(), Error> {
-        match &self.algorithm {
-            Some(forced) => Err(Error::argument(format_args!(
-                "the algorithm {:?} is forced, but this call has no algorithms",
+    /// Checks a call that is not in the catalogue.
+    pub(super) fn check_unforced(&self) -> Result<(), Error> {
+        self.algorithm.as_ref().map_or(Ok(()), |forced| {
+            Err(Error::argument(format_args!(
+                "the algorithm {:?} cannot be forced, because this call has no algorithms",
                 forced.name()
-            ))),
-            None if size_of::<T>() == 0 => Err(Error::argument("the element type has no size")),
-            None => Ok(()),
-        }
+            )))
+        })
     }
+}
+
+#[inline]
+pub(super) fn check_element<T>() -> Result<(), Error> {
+    if size_of::<T>() == 0 { Err(Error::argument("the element type has no size")) } else { Ok(()) }
 }

@@ -1,6 +1,6 @@
 //! The verifier proves every entry of the catalogue.
 
-use collecta::algorithms::{Collective, Problem, catalogue};
+use collecta::algorithms::{Problem, catalogue};
 use collecta::schedule::Action;
 
 use crate::problems::{SIZES, Size, actions, proved, variants};
@@ -34,7 +34,7 @@ fn prove(
 
 fn assert_useful(action: &Action, rank: usize, problem: &Problem) {
     let is_empty = action.reads().chain(action.writes()).any(|region| region.is_empty());
-    assert_eq!(is_empty, problem.collective == Collective::Barrier, "{action} in {problem:?}");
+    assert_eq!(is_empty, problem.agreed_size() == Some(0), "{action} in {problem:?}");
     assert_ne!(action.peer(), Some(rank), "{action} in {problem:?}");
     assert_ne!(action, &Action::Barrier, "{problem:?}");
 }

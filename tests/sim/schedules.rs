@@ -277,6 +277,13 @@ fn a_schedule_that_races_or_does_not_fit_is_an_argument_error() {
         refused(&Schedule::from_steps(sound.shape().clone(), unordered), "races with");
         refused(&pair_sum(&comm, 5), "the buffers have 0 and 4");
         refused(&Builder::new(0, 3).finish(), "is for rank 0 of 3");
+        let forced = comm.with_algorithm("ring").run(
+            &callbacks(&comm, 0),
+            InPlace,
+            vec![0_u8; 4],
+            Hooks::new(),
+        );
+        assert_fails(forced.wait(), ErrorKind::Argument, &["has no algorithms"]);
     };
     Simulator::new(2).run(rank_code).unwrap();
 }

@@ -18,7 +18,7 @@ use super::packed::{Blocks, Sizes};
 use super::report::Report;
 use super::{Mode, Sources, arguments, schedules};
 use crate::algorithms::{Collective, Counts, Problem};
-use crate::comm::planner::Planner;
+use crate::comm::planner::{Planner, check_element};
 use crate::engine::{Agreement, Program, Stage, hash};
 use crate::{Comm, Error, op};
 
@@ -91,7 +91,7 @@ impl<T: Pod + Send> Exchange<T> {
     /// Checks the call, and delivers the message for this rank.
     fn accept(&mut self, comm: &Comm, messages: Vec<(Rank, Vec<T>)>) -> Result<(), Error> {
         self.mode = self.options.mode.map_or_else(Mode::from_env, Ok)?;
-        comm.check_uncatalogued::<T>()?;
+        comm.check_unforced().and(check_element::<T>())?;
         arguments::check(comm, &self.options, messages.iter().map(|&(to, _)| to).collect())?;
         let sizes = messages.iter().map(|(to, message)| (*to as usize, size_of_val(&message[..])));
         self.report = Report::begin(comm, self.options.sources.name(), sizes);

@@ -25,13 +25,7 @@ pub(super) struct Pattern<E> {
 impl<E> Pattern<E> {
     pub fn new(comm: &Comm, edges: Result<E, Error>, common: impl Hash) -> Arc<Self> {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let edges = match &comm.algorithm {
-            None => edges,
-            Some(forced) => Err(Error::argument(format_args!(
-                "neighbours exchange directly, so the algorithm {:?} cannot be forced",
-                forced.name()
-            ))),
-        };
+        let edges = comm.check_unforced().and(edges);
         let serial = MADE.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { comm: comm.clone(), edges, serial, common: hash(common) })
     }

@@ -12,6 +12,7 @@ use self::slots::Slots;
 use super::Shuffle;
 use super::connections::{Connections, check_length, unconnected};
 use crate::Error;
+use crate::comm::planner::check_element;
 use crate::engine::{Agreement, Program, Stage};
 use crate::schedule::{Action, Builder, SendMode, Source, Target};
 
@@ -48,7 +49,7 @@ impl<T: Pod, I: Iterator<Item = T>, S> Passes<T, I, S> {
         Self {
             connections: shuffle.connections.clone(),
             capacity,
-            checked: shuffle.comm.check_uncatalogued::<T>(),
+            checked: shuffle.comm.check_unforced().and(check_element::<T>()),
             feeds: feeds.into_iter().map(Iterator::peekable).collect(),
             state,
             receive,

@@ -26,7 +26,7 @@ impl Setup {
     pub fn new(comm: &Comm, outgoing: &[bool], incoming: &[bool]) -> Self {
         let ranks = comm.group().size;
         let checked = comm
-            .check_uncatalogued::<bool>()
+            .check_unforced()
             .and_then(|()| check_length("entries in the outgoing mask", outgoing.len(), ranks))
             .and_then(|()| check_length("entries in the incoming mask", incoming.len(), ranks));
         Self {

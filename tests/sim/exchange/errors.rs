@@ -43,7 +43,7 @@ fn bad_options_are_argument_errors() {
         refuses(given(&[0, 0]), &[0], "source 0 is named twice");
         refuses(given(&[0]), &[], "does not send to itself");
         refuses(given(&[]), &[0], "is not among its own sources");
-        refuses(comm.with_algorithm("ring").exchanger(), &[], "\"ring\" is forced");
+        refuses(comm.with_algorithm("ring").exchanger(), &[], "\"ring\" cannot be forced");
         assert_fails(comm.exchange(vec![(0, vec![()])]).wait(), Argument, "has no size");
     });
 }
