@@ -1,5 +1,6 @@
 //! What an operation is, as its peers and its reports need to know it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -105,6 +106,8 @@ pub(crate) struct Agreement {
     pub size: Option<usize>,
     /// Stands for the rest.
     pub fingerprint: u32,
+    /// By rank, a hash of what only that rank and this one must have in common.
+    pub pairs: BTreeMap<usize, u32>,
 }
 
 impl Agreement {

@@ -189,9 +189,11 @@ impl Operation {
             Action::Send { data, mode, .. } => (data.len, mode == SendMode::Unannounced),
             _ => (0, false),
         };
+        let channel = plan.channel_of(step);
         Header {
             value: len as u64,
-            total: plan.channel_of(step).total_out,
+            total: channel.total_out,
+            fingerprint: channel.fingerprint,
             index: plan.links[step as usize].index,
             flags: Flags::NONE.with(Flags::UNANNOUNCED, unannounced),
             ..self.header(kind)

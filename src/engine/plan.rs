@@ -22,7 +22,8 @@ pub(crate) struct Blueprint {
 /// The announced messages between this rank and one peer, as steps in the order of their numbers.
 pub(super) struct Channel {
     pub peer: ProcessId,
-
+    /// What the messages carry, both ways.
+    pub fingerprint: u32,
     pub sends: Vec<u32>,
     pub recvs: Vec<u32>,
     /// What [`Header::total`](crate::transport::Header::total) says to the peer.
@@ -204,8 +205,15 @@ fn number_messages(
         }
     }
     let channels = by_peer.into_iter().zip(0..).map(|((peer, steps), position)| {
-        let mut channel =
-            Channel { peer, sends: Vec::new(), recvs: Vec::new(), total_out: 0, total_in: Some(0) };
+        let pair = agreement.pairs.get(&group.rank_of(peer)).unwrap_or(&0);
+        let mut channel = Channel {
+            peer,
+            fingerprint: agreement.fingerprint ^ pair,
+            sends: Vec::new(),
+            recvs: Vec::new(),
+            total_out: 0,
+            total_in: Some(0),
+        };
         for step in steps {
             let link = &mut links[step as usize];
             link.channel = position;

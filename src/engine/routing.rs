@@ -184,19 +184,19 @@ impl Operation {
     #[inline(always)]
     fn receive_for(&self, from: ProcessId, header: &Header) -> Option<u32> {
         let plan = self.plan();
-        if (header.collective, header.fingerprint, header.stage)
-            != (self.call.kind.0, plan.agreement.fingerprint, self.stage)
-        {
-            return None;
-        }
-        let step = if header.flags.has(Flags::UNANNOUNCED) {
-            plan.listener?.step
+        let (step, fingerprint) = if header.flags.has(Flags::UNANNOUNCED) {
+            (plan.listener?.step, plan.agreement.fingerprint)
         } else {
             let channel = plan
                 .channel_to(from)
                 .filter(|channel| channel.total_in.is_none_or(|total| total == header.total))?;
-            *channel.recvs.get(header.index as usize)?
+            (*channel.recvs.get(header.index as usize)?, channel.fingerprint)
         };
+        if (header.collective, header.fingerprint, header.stage)
+            != (self.call.kind.0, fingerprint, self.stage)
+        {
+            return None;
+        }
         matches!(self.steps[step as usize].phase, Phase::Blocked | Phase::Posted).then_some(step)
     }
 
@@ -204,6 +204,7 @@ impl Operation {
     #[cold]
     fn disagreement(&self, rank: usize, from: ProcessId, header: &Header) -> Error {
         let (plan, theirs) = (self.plan(), header.total);
+        let pair = plan.agreement.pairs.get(&rank);
         let pair_total = plan
             .channel_to(from)
             .map_or(Some(0), |channel| channel.total_in)
@@ -217,12 +218,14 @@ impl Operation {
             )
         } else if let Some(ours) = plan.agreement.size.filter(|&ours| ours as u64 != theirs) {
             format!("rank {rank} called it with {theirs} bytes, this rank with {ours} bytes")
-        } else if header.fingerprint != plan.agreement.fingerprint {
+        } else if pair.is_none() && header.fingerprint != plan.agreement.fingerprint {
             format!(
                 "rank {rank} called it with another root, algorithm, element size or counts; COLLECTA_CHECK=1 shows both calls"
             )
         } else if let (None, Some(ours)) = (plan.agreement.size, pair_total) {
             format!("rank {rank} sends {theirs} bytes to this rank, which expects {ours} bytes")
+        } else if pair.is_some_and(|pair| header.fingerprint != plan.agreement.fingerprint ^ pair) {
+            format!("rank {rank} called it with another shape, stencil or element size")
         } else {
             format!(
                 "rank {rank} sent a message of {} bytes that no step of this rank receives",

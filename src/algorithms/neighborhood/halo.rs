@@ -31,6 +31,8 @@ pub(crate) struct HaloCells {
     pub ghosts: Layout,
     /// How many cells go to each neighbour, and so how many come from it.
     pub counts: Vec<usize>,
+    /// For each neighbour, the block's sizes on the axes where both have one coordinate.
+    pub faces: Vec<(usize, Vec<usize>)>,
 }
 
 /// One axis of the array: `width` ghosts, `len` cells of the block, and `width` ghosts.
@@ -105,7 +107,14 @@ impl HaloCells {
             borders.push(cells(Padded::border));
             ghosts.push(cells(Padded::ghosts));
         }
+        let here = lattice.coordinates(rank);
+        let faces = neighbors.iter().flatten().map(|&neighbor| {
+            let there = lattice.coordinates(neighbor as usize);
+            let shared = (0..axes.len()).filter(|&axis| here[axis] == there[axis]);
+            (neighbor as usize, shared.map(|axis| block[axis]).collect())
+        });
         Ok(Self {
+            faces: faces.collect(),
             neighborhood: Neighborhood::of_directions(neighbors, |place| offsets.len() - 1 - place),
             array_len,
             border: Layout::concat(&borders),

@@ -9,7 +9,7 @@ use super::pattern::{Pattern, blocks_of};
 use crate::algorithms::neighborhood::{HaloCells, Stencil};
 use crate::buffer::{Buffer, BufferMut, Storage};
 use crate::comm::launch::{Part, Request};
-use crate::engine::{Blueprint, Kind};
+use crate::engine::{Agreement, Blueprint, Kind};
 use crate::{Error, Op};
 
 /// A reusable exchange of ghost cells, for arrays of one shape and any element type. Made by
@@ -107,7 +107,11 @@ impl Halo {
     fn blueprint<T>(&self) -> Result<Blueprint, Error> {
         let cells = self.0.edges()?;
         let blocks = blocks_of::<T>(&cells.counts);
-        self.0.blueprint::<T>(&cells.neighborhood, &blocks, &blocks)
+        let mut blueprint = self.0.blueprint::<T>(&cells.neighborhood, &blocks, &blocks)?;
+        // Faces of as many cells may still differ in shape.
+        let faces = cells.faces.iter().map(|(rank, face)| (*rank, Agreement::on(face).fingerprint));
+        blueprint.agreement.pairs = faces.collect();
+        Ok(blueprint)
     }
 }
 

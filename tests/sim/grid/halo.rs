@@ -99,6 +99,19 @@ fn ranks_that_disagree_get_an_error() {
 }
 
 #[test]
+fn faces_of_as_many_cells_in_another_shape_are_an_error() {
+    // In the second grid, every face between the upper and the lower half is transposed.
+    for shape in [[2, 1, 1], [2, 2, 2]] {
+        simulate(shape.iter().product(), |comm| {
+            let grid = comm.grid(&shape).unwrap();
+            let block = [[4, 2, 3], [4, 3, 2]][grid.coordinates()[0]];
+            let exchange = grid.halo(&block, &[1, 1, 1], Star).exchange(vec![0; 6 * 4 * 5]);
+            assert_fails(exchange.wait(), ErrorKind::Mismatch, "another shape");
+        });
+    }
+}
+
+#[test]
 fn bad_arguments_are_refused() {
     simulate(1, |comm| {
         let grid = comm.with_label("ocean").grid(&[1, 1]).unwrap();
