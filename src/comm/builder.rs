@@ -5,6 +5,7 @@ use std::time::Duration;
 use mpi::environment::Universe;
 
 use super::Engine;
+use super::exchange::Mode;
 use crate::Error;
 use crate::engine::Settings;
 use crate::select::Selector;
@@ -15,6 +16,7 @@ use crate::select::Selector;
 #[must_use]
 pub struct EngineBuilder {
     selector: Option<Selector>,
+    exchange_mode: Option<Mode>,
     shared_memory: Option<bool>,
     progress_thread: Option<bool>,
     check: Option<bool>,
@@ -27,6 +29,7 @@ pub struct EngineBuilder {
 #[derive(Clone, Debug)]
 pub(super) struct Configuration {
     pub selector: Selector,
+    pub exchange_mode: Mode,
     pub shared_memory: bool,
     pub settings: Settings,
 }
@@ -38,6 +41,12 @@ impl EngineBuilder {
     /// The rules and overrides that pick algorithms (`COLLECTA_RULES`, `COLLECTA_<COLLECTIVE>`).
     pub fn selector(self, selector: Selector) -> Self {
         Self { selector: Some(selector), ..self }
+    }
+
+    /// How the messages of an exchange travel, unless its [`Exchanger`](super::exchange::Exchanger)
+    /// says (`COLLECTA_EXCHANGE`; point-to-point).
+    pub fn exchange_mode(self, mode: Mode) -> Self {
+        Self { exchange_mode: Some(mode), ..self }
     }
 
     /// Whether ranks on one node use shared memory instead of MPI (`COLLECTA_SHM`; on).
@@ -59,7 +68,7 @@ impl EngineBuilder {
     /// How long an operation may stand still before it is reported on stderr (`COLLECTA_STALL`;
     /// 60 seconds). Zero turns the reports off.
     pub fn stall(self, after: Duration) -> Self {
-        Self { stall: Some(after), ..self }
+        Self { stall: Some(never_if_zero(after)), ..self }
     }
 
     /// How many operations run at once on one communicator (64). Later ones wait their turn.
@@ -90,7 +99,8 @@ impl EngineBuilder {
                 .position(|word| word.eq_ignore_ascii_case(value))
                 .map(|on| on == 1)
         };
-        let seconds = |value: &str| Duration::try_from_secs_f64(value.parse().ok()?).ok();
+        let seconds =
+            |value: &str| Duration::try_from_secs_f64(value.parse().ok()?).ok().map(never_if_zero);
         let stall = setting(
             self.stall,
             "COLLECTA_STALL",
@@ -108,7 +118,7 @@ impl EngineBuilder {
                 mode,
             )?
             .unwrap_or(defaults.progress_thread),
-            stall: if stall.is_zero() { Duration::MAX } else { stall },
+            stall,
             window: self.window.unwrap_or(defaults.window),
             tags: self.tags.unwrap_or(defaults.tags),
         };
@@ -123,7 +133,10 @@ impl EngineBuilder {
         }
         let shared_memory =
             setting(self.shared_memory, "COLLECTA_SHM", "0 or 1", switch)?.unwrap_or(true);
-        Ok(Configuration { selector, shared_memory, settings })
+        let modes = "point-to-point, collective or automatic";
+        let exchange_mode = setting(self.exchange_mode, "COLLECTA_EXCHANGE", modes, Mode::named)?
+            .unwrap_or_default();
+        Ok(Configuration { selector, exchange_mode, shared_memory, settings })
     }
 
     /// Checks that the settings given in code are those of the engine that exists.
@@ -140,16 +153,11 @@ impl EngineBuilder {
                     existing.selector.fingerprint(),
                 ),
             ),
+            ("exchange_mode", differs(self.exchange_mode, existing.exchange_mode)),
             ("shared_memory", differs(self.shared_memory, existing.shared_memory)),
             ("progress_thread", differs(self.progress_thread, settings.progress_thread)),
             ("check", differs(self.check, settings.check)),
-            (
-                "stall",
-                differs(
-                    self.stall.map(|stall| if stall.is_zero() { Duration::MAX } else { stall }),
-                    settings.stall,
-                ),
-            ),
+            ("stall", differs(self.stall, settings.stall)),
             ("window", differs(self.window, settings.window)),
             ("tags", differs(self.tags, settings.tags)),
         ];
@@ -162,8 +170,12 @@ impl EngineBuilder {
     }
 }
 
+fn never_if_zero(stall: Duration) -> Duration {
+    if stall.is_zero() { Duration::MAX } else { stall }
+}
+
 /// The value given in code, or else in the environment, where an empty one counts as none.
-pub(super) fn setting<T>(
+fn setting<T>(
     in_code: Option<T>,
     variable: &str,
     valid: &str,

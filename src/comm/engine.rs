@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mpi::environment::Universe;
 
 use super::EngineBuilder;
+use super::builder::Configuration;
 use crate::Error;
 use crate::engine::{Shared, Status};
 use crate::select::Selector;
@@ -20,7 +21,7 @@ pub struct Engine(Arc<Parts>);
 
 struct Parts {
     shared: Arc<Shared>,
-    selector: Selector,
+    configuration: Configuration,
     placement: Placement,
 }
 
@@ -57,15 +58,19 @@ impl Engine {
 
     pub(super) fn from_parts(
         shared: Arc<Shared>,
-        selector: Selector,
+        configuration: Configuration,
         placement: Placement,
     ) -> Self {
-        Self(Arc::new(Parts { shared, selector, placement }))
+        Self(Arc::new(Parts { shared, configuration, placement }))
     }
 
     #[inline]
     pub(super) fn shared(&self) -> &Arc<Shared> {
         &self.0.shared
+    }
+
+    pub(super) fn configuration(&self) -> &Configuration {
+        &self.0.configuration
     }
 
     pub(super) fn placement(&self) -> &Placement {
@@ -106,7 +111,7 @@ impl Engine {
 
     /// What picks this engine's algorithms, and can say by which rule.
     pub fn selector(&self) -> &Selector {
-        &self.0.selector
+        &self.0.configuration.selector
     }
 }
 

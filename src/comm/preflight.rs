@@ -28,6 +28,22 @@ pub(super) fn check_launcher(size: usize) -> Result<(), Error> {
     )))
 }
 
+/// A setting as a number that is not negative.
+type Digest = fn(&Configuration) -> i64;
+
+/// The settings that must be alike on all ranks, and what to say if they are not.
+const ALIKE: [(Digest, &str); 3] = [
+    (
+        |own| own.settings.check.into(),
+        "checking (COLLECTA_CHECK) is on for some ranks and off for others",
+    ),
+    (
+        |own| (own.selector.fingerprint() >> 1) as i64,
+        "the ranks have different rules or forced algorithms (COLLECTA_RULES, COLLECTA_<COLLECTIVE>)",
+    ),
+    (|own| own.exchange_mode as i64, "the ranks have different exchange modes (COLLECTA_EXCHANGE)"),
+];
+
 /// Fails on every rank unless all have valid settings, equal where that matters.
 ///
 /// # Safety
@@ -37,18 +53,20 @@ pub(super) unsafe fn agree(
     configuration: Result<Configuration, Error>,
 ) -> Result<Configuration, Error> {
     const NOBODY: i64 = i64::MAX;
-    // Half of the fingerprint's range, since MPICH compares unsigned integers as signed ones.
-    let [invalid, check, selector] = configuration.as_ref().map_or([me.0.into(), 0, 0], |own| {
-        [NOBODY, i64::from(own.settings.check), (own.selector.fingerprint() >> 1) as i64]
-    });
-    let (own, mut least) = ([invalid, check, -check, selector, -selector], [0_i64; 5]);
-    // SAFETY: the caller's promise; both buffers hold five `i64`.
+    let (invalid, values) = match &configuration {
+        Ok(own) => (NOBODY, ALIKE.map(|(value_in, _)| value_in(own))),
+        Err(_) => (me.0.into(), ALIKE.map(|_| 0)),
+    };
+    // One minimum gives the first invalid rank, and the least and the greatest of each value.
+    let own = Vec::from_iter(values.iter().flat_map(|value| [*value, -value]).chain([invalid]));
+    let mut least = vec![0_i64; own.len()];
+    // SAFETY: the caller's promise; both buffers hold as many `i64`.
     unsafe {
         let world = RawComm::duplicate_world()?;
         call!(MPI_Allreduce(
             own.as_ptr().cast(),
             least.as_mut_ptr().cast(),
-            5,
+            own.len() as i32,
             ffi::RSMPI_INT64_T,
             ffi::RSMPI_MIN,
             world.0
@@ -56,18 +74,13 @@ pub(super) unsafe fn agree(
         world.free();
     }
     let configuration = configuration?;
-    Err(Error::setting(match least {
-        [rank, ..] if rank != NOBODY => {
-            return Err(Error::setting(format_args!(
-                "rank {rank} has an invalid setting, which its own error names"
-            )));
-        }
-        [_, low, high, ..] if low != -high => {
-            "checking (COLLECTA_CHECK) is on for some ranks and off for others"
-        }
-        [.., low, high] if low != -high => {
-            "the ranks have different rules or forced algorithms (COLLECTA_RULES, COLLECTA_<COLLECTIVE>)"
-        }
-        _ => return Ok(configuration),
-    }))
+    if let Some(rank) = least.pop().filter(|&rank| rank != NOBODY) {
+        return Err(Error::setting(format_args!(
+            "rank {rank} has an invalid setting, which its own error names"
+        )));
+    }
+    match least.chunks(2).zip(ALIKE).find(|(bounds, _)| bounds[0] != -bounds[1]) {
+        Some((_, (_, complaint))) => Err(Error::setting(complaint)),
+        None => Ok(configuration),
+    }
 }

@@ -192,11 +192,8 @@ impl Simulator {
                 Box::new(endpoint.clone()),
                 Some(ThreadMark::current()),
             ));
-            let engine = Engine::from_parts(
-                shared.clone(),
-                configuration.selector.clone(),
-                Placement::Simulated,
-            );
+            let engine =
+                Engine::from_parts(shared.clone(), configuration.clone(), Placement::Simulated);
             let comm = Comm::new(
                 engine,
                 0,

@@ -9,7 +9,6 @@ use mpi::Threading;
 use mpi::ffi;
 use mpi::topology::{Communicator, SimpleCommunicator};
 
-use super::builder::Configuration;
 use super::engine::Placement;
 use super::preflight::{agree, check_launcher};
 use super::{Engine, EngineBuilder};
@@ -20,7 +19,6 @@ use crate::{Error, ErrorKind};
 
 struct Running {
     engine: Engine,
-    configuration: Configuration,
     session: Session,
     thread: Option<JoinHandle<()>>,
 }
@@ -34,7 +32,9 @@ fn running() -> MutexGuard<'static, Option<Running>> {
 pub(super) fn engine(builder: &EngineBuilder) -> Result<Engine, Error> {
     let mut running = running();
     if let Some(running) = &*running {
-        return builder.check_against(&running.configuration).map(|()| running.engine.clone());
+        return builder
+            .check_against(running.engine.configuration())
+            .map(|()| running.engine.clone());
     }
     if mpi::environment::is_finalized() {
         return Err(Error::new(ErrorKind::Finalized, "MPI has been finalized"));
@@ -52,8 +52,8 @@ pub(super) fn engine(builder: &EngineBuilder) -> Result<Engine, Error> {
     // SAFETY: this thread may call MPI.
     let started = unsafe { start(builder, any_thread)? };
     // Kept even if its thread cannot start, because the other ranks count on it at finalize.
-    let Running { engine, configuration, thread, .. } = running.insert(started);
-    if configuration.settings.progress_thread {
+    let Running { engine, thread, .. } = running.insert(started);
+    if engine.configuration().settings.progress_thread {
         *thread = Some(engine.shared().spawn_progress_thread()?);
     }
     Ok(engine.clone())
@@ -94,8 +94,7 @@ unsafe fn start(builder: &EngineBuilder, any_thread: bool) -> Result<Running, Er
         call!(MPI_Comm_free_keyval(&mut key))?;
         let placement = Placement::Mpi { control: session.control, nodes };
         Ok(Running {
-            engine: Engine::from_parts(shared, configuration.selector.clone(), placement),
-            configuration,
+            engine: Engine::from_parts(shared, configuration, placement),
             session,
             thread: None,
         })

@@ -46,6 +46,7 @@ fn bad_or_differing_settings_fail_every_rank() {
             ("COLLECTA_SHM", "maybe", "0 or 1"),
             ("COLLECTA_CHECK", "2", "0 or 1"),
             ("COLLECTA_PROGRESS", "threads", "poll or thread"),
+            ("COLLECTA_EXCHANGE", "fast", "point-to-point, collective or automatic"),
             ("COLLECTA_STALL", "soon", "seconds"),
             ("COLLECTA_STALL", "-1", "seconds"),
             ("COLLECTA_STALL", "NaN", "seconds"),
@@ -62,6 +63,7 @@ fn bad_or_differing_settings_fail_every_rank() {
         for (name, value, named) in [
             ("COLLECTA_CHECK", "1", "COLLECTA_CHECK"),
             ("COLLECTA_RULES", "mpich", "COLLECTA_RULES"),
+            ("COLLECTA_EXCHANGE", "automatic", "COLLECTA_EXCHANGE"),
             ("COLLECTA_BROADCAST", "chain", "forced algorithms"),
         ] {
             assert_fails(on_one((name, value)), SETTING, &[named]);

@@ -44,12 +44,13 @@ impl Exchanger {
 
     pub(super) fn new(comm: Comm) -> Self {
         let (sources, size_limit) = (Sources::default(), Self::DEFAULT_SIZE_LIMIT);
-        Self { comm, options: Options { mode: None, sources, max_pending: usize::MAX, size_limit } }
+        let mode = comm.engine().configuration().exchange_mode;
+        Self { comm, options: Options { mode, sources, max_pending: usize::MAX, size_limit } }
     }
 
-    /// How the messages travel (`COLLECTA_EXCHANGE`; point-to-point).
+    /// How the messages travel ([the engine's mode](crate::EngineBuilder::exchange_mode)).
     pub fn mode(mut self, mode: Mode) -> Self {
-        self.options.mode = Some(mode);
+        self.options.mode = mode;
         self
     }
 

@@ -1,12 +1,10 @@
 //! The choices that an exchange offers.
 
 use std::fmt;
-use std::sync::LazyLock;
 
 use mpi::Rank;
 
-use crate::Error;
-use crate::comm::builder::setting;
+use crate::algorithms::is_spelling_of;
 
 /// How the messages of an exchange travel. All ranks must use the same mode.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,18 +22,10 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// What `COLLECTA_EXCHANGE` said when it was first needed.
-    pub(super) fn from_env() -> Result<Self, Error> {
-        static MODE: LazyLock<Result<Mode, Error>> = LazyLock::new(|| {
-            let parse = |value: &str| {
-                [Mode::PointToPoint, Mode::Collective, Mode::Automatic]
-                    .into_iter()
-                    .find(|mode| mode.to_string().eq_ignore_ascii_case(&value.replace('_', "-")))
-            };
-            setting(None, "COLLECTA_EXCHANGE", "point-to-point, collective or automatic", parse)
-                .map(Option::unwrap_or_default)
-        });
-        MODE.clone()
+    /// The mode of this name, in any letter case and with `-` or `_` between words.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let modes = [Self::PointToPoint, Self::Collective, Self::Automatic];
+        modes.into_iter().find(|mode| is_spelling_of(name, &mode.to_string()))
     }
 }
 
@@ -76,8 +66,7 @@ impl Sources {
 
 #[derive(Clone, Debug)]
 pub(super) struct Options {
-    /// `None` leaves it to the environment.
-    pub mode: Option<Mode>,
+    pub mode: Mode,
     pub sources: Sources,
     pub max_pending: usize,
     pub size_limit: usize,

@@ -67,7 +67,7 @@ impl<T: Pod + Send> Exchange<T> {
         let mut exchange = Self {
             planner: Planner::new(comm),
             options: options.clone(),
-            mode: Mode::default(),
+            mode: options.mode,
             terms: 0,
             outgoing: Vec::new(),
             census: Census::default(),
@@ -90,7 +90,6 @@ impl<T: Pod + Send> Exchange<T> {
 
     /// Checks the call, and delivers the message for this rank.
     fn accept(&mut self, comm: &Comm, messages: Vec<(Rank, Vec<T>)>) -> Result<(), Error> {
-        self.mode = self.options.mode.map_or_else(Mode::from_env, Ok)?;
         comm.check_unforced().and(check_element::<T>())?;
         arguments::check(comm, &self.options, messages.iter().map(|&(to, _)| to).collect())?;
         let sizes = messages.iter().map(|(to, message)| (*to as usize, size_of_val(&message[..])));
