@@ -153,7 +153,7 @@ impl Core {
             found = true;
             match event {
                 Event::Frame { from, header, payload } => self.on_frame(from, header, payload),
-                Event::FrameSent(token, result) => self.on_frame_sent(token, result),
+                Event::FrameSent(to, token, result) => self.on_frame_sent(to, token, result),
                 Event::BulkSent(token, result) => self.on_bulk_sent(token, result),
                 Event::BulkReceived(tag, result) => self.on_bulk_received(tag, result),
             }

@@ -153,7 +153,10 @@ impl Core {
         }
     }
 
-    pub fn on_frame_sent(&mut self, token: Token, result: Result<(), Error>) {
+    pub fn on_frame_sent(&mut self, to: ProcessId, token: Token, result: Result<(), Error>) {
+        if result.is_err() {
+            self.peers.get(to).window.write_off();
+        }
         let Some(op) = self.ops.running(OpKey::of(token)) else { return };
         let run = &mut op.steps[token.step as usize];
         run.unmet -= 1;
@@ -259,7 +262,7 @@ fn transmit(
         let Some(asks) = peer.window.admit(cost, polls_seldom) else {
             return Ok(Transmission::Held);
         };
-        header.flags = header.flags.with(Flags::PACE, asks);
+        header.flags = header.flags.with(Flags::ASKS_CREDIT, asks);
         let handoff = wire.send_frame(to, &peer.link, &header, payload, Some(token))?;
         if handoff == Handoff::Full {
             return Ok(Transmission::Held);

@@ -180,14 +180,14 @@ impl Peers {
     pub fn count_taken(&mut self, from: ProcessId, header: &Header, payload_len: usize) {
         let peer = self.get(from);
         peer.taken += payload_len + FRAME_COST;
-        if header.flags.has(Flags::PACE) {
+        if header.flags.has(Flags::ASKS_CREDIT) {
             let value = std::mem::take(&mut peer.taken) as u64;
             self.queue_control(
                 from,
                 Header {
                     kind: FrameKind::CREDIT,
                     value,
-                    flags: Flags::NONE.with(Flags::PACE, self.polls_seldom),
+                    flags: Flags::NONE.with(Flags::POLLS_SELDOM, self.polls_seldom),
                     ..Header::default()
                 },
                 None,

@@ -42,7 +42,8 @@ impl Core {
                 let peer = self.peers.get(from);
                 peer.congested = header.flags.has(Flags::CONGESTED);
                 if header.kind == FrameKind::CREDIT {
-                    peer.window.count_credit(header.value as usize, header.flags.has(Flags::PACE));
+                    peer.window
+                        .count_credit(header.value as usize, header.flags.has(Flags::POLLS_SELDOM));
                     return;
                 }
             }

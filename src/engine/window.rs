@@ -60,6 +60,11 @@ impl Window {
         }
     }
 
+    /// Stops waiting for the credit that was asked for, because a frame may be lost.
+    pub fn write_off(&mut self) {
+        (self.in_flight, self.unasked, self.probe) = (0, 0, None);
+    }
+
     pub fn count_credit(&mut self, credit: usize, peer_polls_seldom: bool) {
         self.in_flight = self.in_flight.saturating_sub(credit);
         self.peer_polls_seldom = peer_polls_seldom;

@@ -74,15 +74,14 @@ impl Flags {
     pub const CONGESTED: Self = Self(8);
     /// The failure is a disagreement between ranks.
     pub const MISMATCH: Self = Self(16);
-
     /// The offered data is the caller's own, and its sender is busy receiving as well.
     pub const SWAP: Self = Self(32);
-
     /// The accept says that the receiver has read the message from the sender's memory.
     pub const PULLED: Self = Self(64);
-
-    /// On data, the sender asks for credit. On a credit, its sender polls only now and then.
-    pub const PACE: Self = Self(128);
+    /// The sender of this data asks for credit.
+    pub const ASKS_CREDIT: Self = Self(128);
+    /// The sender of this credit polls only now and then. No credit asks for one, so the bit is free.
+    pub const POLLS_SELDOM: Self = Self::ASKS_CREDIT;
 
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0

@@ -48,7 +48,7 @@ pub(crate) enum Handoff {
 /// What a poll finds.
 pub(crate) enum Event<'a> {
     Frame { from: ProcessId, header: &'a Header, payload: &'a [u8] },
-    FrameSent(Token, Result<(), Error>),
+    FrameSent(ProcessId, Token, Result<(), Error>),
     BulkSent(Token, Result<(), Error>),
     BulkReceived(Tag, Result<(), Error>),
 }

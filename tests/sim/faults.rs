@@ -90,7 +90,7 @@ fn a_refused_transport_call_fails_operations_and_never_hangs_them() {
 
 #[test]
 fn a_failed_transfer_is_an_error_naming_the_collective_step_and_peer() {
-    let errors = errors_under(Fault::FailLater, 2);
+    let errors = errors_under(Fault::FailLater, 4);
     let own = errors.iter().filter(|error| error.kind() == ErrorKind::Transport);
     let texts = Vec::from_iter(own.map(Error::to_string));
     assert!(texts.iter().all(|text| text.starts_with('#')), "{texts:?}");

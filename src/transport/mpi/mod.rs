@@ -71,7 +71,7 @@ struct Bulk {
 }
 
 enum Purpose {
-    Frame(Vec<u8>, Option<Token>),
+    Frame(ProcessId, Vec<u8>, Option<Token>),
     Bulk(Bulk),
 }
 
@@ -125,25 +125,25 @@ impl MpiNetwork {
         Ok(())
     }
 
+    /// An error that belongs to no step is returned.
     fn end(
         &mut self,
         purpose: Purpose,
         mut result: Result<(), Error>,
         sink: &mut dyn FnMut(Event<'_>),
-    ) {
+    ) -> Result<(), Error> {
         match purpose {
-            Purpose::Frame(bytes, token) => {
+            Purpose::Frame(to, bytes, token) => {
                 self.pool.give(bytes);
-                if let Some(token) = token {
-                    sink(Event::FrameSent(token, result));
-                }
+                let Some(token) = token else { return result };
+                sink(Event::FrameSent(to, token, result));
             }
             Purpose::Bulk(bulk) => {
                 if result.is_ok() && bulk.rest.len > 0 {
                     // SAFETY: the transfer's event has not been sent, so its memory is still held.
                     result = unsafe { self.post(bulk) };
                     if result.is_ok() {
-                        return;
+                        return result;
                     }
                 }
                 sink(match bulk.direction {
@@ -152,6 +152,7 @@ impl MpiNetwork {
                 });
             }
         }
+        Ok(())
     }
 }
 
@@ -182,7 +183,7 @@ impl Network for MpiNetwork {
             match test(&mut request) {
                 Ok(true) => self.pool.give(bytes),
                 Ok(false) => {
-                    self.requests.push(request, Purpose::Frame(bytes, token));
+                    self.requests.push(request, Purpose::Frame(to, bytes, token));
                     return Ok(Handoff::Pending);
                 }
                 Err(error) => {
@@ -228,10 +229,11 @@ impl Network for MpiNetwork {
             let mut ended = std::mem::take(&mut self.ended);
             // SAFETY: a handle leaves the batch as soon as it ends.
             unsafe { self.requests.test(&mut ended)? };
-            for (purpose, result) in ended.drain(..) {
-                self.end(purpose, result, sink);
-            }
+            let outcomes = ended.drain(..).map(|(purpose, result)| self.end(purpose, result, sink));
+            // Every transfer is reported, also after an error.
+            let first_error = outcomes.reduce(Result::and);
             self.ended = ended;
+            first_error.transpose()?;
         }
         if !frames {
             return Ok(());
@@ -255,7 +257,7 @@ impl Network for MpiNetwork {
                     self.comm.0,
                     &mut request
                 ))?;
-                self.requests.push(request, Purpose::Frame(Vec::new(), None));
+                self.requests.push(request, Purpose::Frame(peer, Vec::new(), None));
             }
         }
         Ok(())

@@ -89,12 +89,19 @@ impl Network for Endpoint {
         if !matches!(header.kind, FrameKind::QUERY | FrameKind::ANSWER) {
             inner.active_until = inner.active_until.max(due);
         }
-        inner.post(to, due, Delivery::Frame { from, header: *header, payload: payload.to_vec() });
+        // A frame whose failure is reported may have arrived or not.
+        if result.is_ok() || token.is_none() || inner.random.bool() {
+            inner.post(
+                to,
+                due,
+                Delivery::Frame { from, header: *header, payload: payload.to_vec() },
+            );
+        }
         let Some(token) = token.filter(|_| result.is_err() || inner.random.bool()) else {
             return Ok(Handoff::Done);
         };
         let sent = inner.now + inner.delay();
-        inner.post(self.rank, sent, Delivery::FrameSent(token, result));
+        inner.post(self.rank, sent, Delivery::FrameSent(ProcessId(to as u32), token, result));
         Ok(Handoff::Pending)
     }
 
@@ -167,7 +174,7 @@ impl Network for Endpoint {
             Delivery::Frame { from, header, payload } => {
                 sink(Event::Frame { from, header: &header, payload: &payload })
             }
-            Delivery::FrameSent(token, result) => sink(Event::FrameSent(token, result)),
+            Delivery::FrameSent(to, token, result) => sink(Event::FrameSent(to, token, result)),
             Delivery::BulkSent(_, token, result) => sink(Event::BulkSent(token, result)),
             Delivery::BulkReceived(_, tag, result) => sink(Event::BulkReceived(tag, result)),
         }

@@ -21,7 +21,7 @@ pub(super) enum Delivery {
         header: Header,
         payload: Vec<u8>,
     },
-    FrameSent(Token, Result<(), Error>),
+    FrameSent(ProcessId, Token, Result<(), Error>),
     /// The number is the transfer's key in [`Inner::copies`].
     BulkSent(u64, Token, Result<(), Error>),
     BulkReceived(u64, Tag, Result<(), Error>),
