@@ -116,6 +116,11 @@ impl Simulator {
                 Self::MAX_RANKS
             )));
         }
+        if let Some((rank, ..)) = self.fault.filter(|&(rank, ..)| rank >= ranks) {
+            return Err(Error::argument(format_args!(
+                "the fault is for rank {rank}, which is not one of the {ranks} ranks"
+            )));
+        }
         let configuration = self.engine.resolve()?;
         let world = Arc::new(World::new(ranks, self.seed, self.patience));
         let link = world.draw_link(self.buffering);

@@ -22,16 +22,16 @@ const IDLE_PASSES_PER_ROUND: u32 = 64;
 const SHORT_PAUSE: Duration = Duration::from_micros(100);
 
 impl Shared {
-    /// One pass, and the user code that it leads to. `streak` counts the idle passes before it.
+    /// One pass, and the user code that it leads to.
     #[inline(always)]
     fn pass<'a>(
         &'a self,
         mut state: Locked<'a>,
-        streak: u32,
+        new_round: bool,
         satisfied: &impl Fn(&Core) -> bool,
     ) -> (Locked<'a>, bool) {
         let State { core, wire: Some(wire) } = &mut *state else { return (state, false) };
-        let new_round = streak % IDLE_PASSES_PER_ROUND == IDLE_PASSES_PER_ROUND - 1;
+
         let moved = core.pass(wire, new_round, satisfied);
         if new_round && !moved {
             core.inspect(self.host.now());
@@ -55,11 +55,7 @@ impl Shared {
         while passes < PASSES_PER_POLL && !satisfied(&state.core) {
             let moved;
             // The caller may come only now and then, so each poll is a round of its own.
-            (state, moved) = self.pass(
-                state,
-                if passes == 0 { IDLE_PASSES_PER_ROUND - 1 } else { 0 },
-                satisfied,
-            );
+            (state, moved) = self.pass(state, passes == 0, satisfied);
             if !moved {
                 break;
             }
@@ -103,7 +99,8 @@ impl Shared {
                 wire.lanes.await_frame();
             }
             let moved;
-            (state, moved) = self.pass(state, streak, &satisfied);
+            let new_round = streak % IDLE_PASSES_PER_ROUND == IDLE_PASSES_PER_ROUND - 1;
+            (state, moved) = self.pass(state, new_round, &satisfied);
             if satisfied(&state.core) {
                 break;
             }
@@ -134,7 +131,9 @@ impl Shared {
         let (state, moved) = self.poll(state, &|core| core.outstanding == 0);
         let outstanding = state.core.outstanding;
         drop(state);
-        self.rest(moved);
+        if outstanding > 0 {
+            self.rest(moved);
+        }
         Ok(outstanding)
     }
 
@@ -212,11 +211,14 @@ impl Shared {
     /// Ends every operation. Returns the first error since the last drain that no `Op` received.
     pub fn drain(&self) -> Result<(), Error> {
         self.check_may_block()?;
-        self.drive(|core| core.outstanding == 0, || false)
-            .core
-            .unreceived
-            .take()
-            .map_or(Ok(()), Err)
+        drop(self.drive(|core| core.outstanding == 0, || false));
+        // What has come for an operation that has ended is such an error.
+        self.drive_while_moving();
+        self.lock().core.unreceived.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn drive_while_moving(&self) {
+        while self.poll(self.lock(), &|_| false).1 {}
     }
 
     /// Returns once no operation holds a loan of the scope.

@@ -41,10 +41,6 @@ impl Shared {
         self.run_deferred(state).wire = None;
     }
 
-    fn drive_while_moving(&self) {
-        while self.poll(self.lock(), &|_| false).1 {}
-    }
-
     /// Ends the job, for a panic after which the peers would wait for ever.
     pub fn abort(&self, why: &str) {
         self.report(&format!("{why}; ending the job"));

@@ -151,7 +151,11 @@ impl Core {
         let Some(watch) = &mut op.watch else { return };
         for peer in waits.iter().filter_map(|wait| wait.rank).map(|rank| group.process(rank)) {
             match watch.asked.iter_mut().find(|asked| asked.peer == peer) {
-                Some(asked) if asked.awaited => continue,
+                Some(asked) if asked.awaited => {
+                    // It has gone silent, so what it last said may no longer hold.
+                    asked.answer = None;
+                    continue;
+                }
                 Some(asked) => asked.awaited = true,
                 None => watch.asked.push(Asked { peer, awaited: true, answer: None }),
             }

@@ -89,3 +89,20 @@ fn a_long_message_writes_nothing_past_a_short_receive() {
         }
     });
 }
+
+#[test]
+fn data_for_an_empty_block_is_an_error_of_the_next_drain() {
+    let rank_code = |comm: collecta::Comm| {
+        let sent = comm.rank() as usize;
+        let alltoallv = comm.alltoallv(vec![7_u8; sent], Vec::new(), &[sent, 0], &[0, 0]);
+        if comm.rank() == 0 {
+            alltoallv.wait().unwrap();
+            collecta::sim::sleep(SECOND);
+            assert_fails(comm.engine().drain(), ErrorKind::Mismatch, &["rank 1 sent 1 bytes"]);
+        } else {
+            // It succeeds if its byte left at once.
+            let _ = alltoallv.wait();
+        }
+    };
+    collecta::sim::Simulator::new(2).run(rank_code).unwrap();
+}

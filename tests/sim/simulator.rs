@@ -77,3 +77,9 @@ fn a_job_of_no_ranks_or_too_many_is_refused() {
         assert_fails(Simulator::new(ranks).run(drop), ErrorKind::Argument, &["1 to 4096 ranks"]);
     }
 }
+
+#[test]
+fn a_fault_on_no_rank_is_refused() {
+    let simulator = Simulator::new(2).fault(2, 0, sim::Fault::Refuse);
+    assert_fails(simulator.run(drop), ErrorKind::Argument, &["rank 2"]);
+}
