@@ -14,7 +14,7 @@ pub use cost::{Link, Model, PathStep, Prediction, predict};
 pub use error::AnalysisError;
 pub use fault::{Fault, FaultKind, Site};
 pub use file::{FileError, ScheduleFile};
-pub use plan::{plan, plan_rank};
+pub use plan::{plan, plan_rank, plan_within};
 pub use sweep::verify_algorithm;
 pub(crate) use verify::check_local;
 pub use verify::{Claim, Proof, verify, verify_safety};

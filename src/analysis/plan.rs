@@ -11,14 +11,25 @@ const MAX_STEPS_OF_ONE_RANK: usize = 4_000_000;
 /// One rank's schedule is quick to build for this many ranks, and already too long for all of them
 /// if it has a step per rank.
 const TRIAL_RANKS: usize = 4096;
+const ALL_STEPS: &str = "steps over all ranks";
 
 pub(super) fn check_steps(steps: usize) -> Result<(), AnalysisError> {
-    AnalysisError::check_limit(steps, MAX_STEPS, "steps over all ranks")
+    AnalysisError::check_limit(steps, MAX_STEPS, ALL_STEPS)
 }
 
 /// The schedules of all ranks, as from [`Algorithm::build_all`], but for at most 2²⁰ ranks and ten
 /// million steps in all.
 pub fn plan(algorithm: &Algorithm, problem: &Problem) -> Result<Vec<Schedule>, AnalysisError> {
+    plan_within(algorithm, problem, MAX_STEPS)
+}
+
+/// As [`plan`], for a use that takes fewer steps, such as a picture or a file.
+pub fn plan_within(
+    algorithm: &Algorithm,
+    problem: &Problem,
+    max_steps: usize,
+) -> Result<Vec<Schedule>, AnalysisError> {
+    let check = |steps| AnalysisError::check_limit(steps, max_steps.min(MAX_STEPS), ALL_STEPS);
     let ranks = problem.ranks();
     problem.validate()?;
     AnalysisError::check_limit(ranks, MAX_RANKS, "ranks")?;
@@ -27,14 +38,14 @@ pub fn plan(algorithm: &Algorithm, problem: &Problem) -> Result<Vec<Schedule>, A
         return Ok(algorithm.build_all(problem)?);
     }
     for sample in shrunk(problem, TRIAL_RANKS).iter().chain([problem]) {
-        check_steps(typical_steps(algorithm, sample)?.saturating_mul(ranks))?;
+        check(typical_steps(algorithm, sample)?.saturating_mul(ranks))?;
     }
 
     let mut steps = 0;
     let build = |rank| {
         let schedule = algorithm.build(problem, rank)?;
         steps += schedule.steps().len();
-        check_steps(steps).map(|()| schedule)
+        check(steps).map(|()| schedule)
     };
     (0..ranks).map(build).collect()
 }

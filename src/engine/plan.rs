@@ -127,10 +127,8 @@ impl Plan {
             }
             needs.callback |= matches!(step.action, Action::Callback(Callback::User { .. }));
             needs.inbox |= matches!(step.action, Action::Recv { into: Target::Inbox, .. });
-            if let Action::Recv { from: Source::AnyoneUntil(until), .. } = step.action
-                && listener.replace(Listener { step: id, until: until.0 as u32 }).is_some()
-            {
-                return Err(Error::argument("the schedule has more than one receive from anyone"));
+            if let Action::Recv { from: Source::AnyoneUntil(until), .. } = step.action {
+                listener = Some(Listener { step: id, until: until.0 as u32 });
             }
             // Posting a receive is only a change of state, so that is done here, once.
             let posted = step.after.is_empty()

@@ -72,6 +72,7 @@ pub enum SendMode {
     /// Only after the receive has started.
     Synchronous,
     /// As `Synchronous`, but it meets a receive from anyone and has no place in the pair's count.
+    /// Only an exchange uses it.
     Unannounced,
 }
 
@@ -81,7 +82,8 @@ pub enum SendMode {
 pub enum Source {
     /// One message from this rank.
     Rank(usize),
-    /// Every unannounced message, into [`Target::Inbox`], until this earlier step completes.
+    /// Every unannounced message, into [`Target::Inbox`], until this earlier step completes. Only
+    /// an exchange can run it.
     AnyoneUntil(StepId),
 }
 
@@ -93,7 +95,8 @@ pub enum Target {
     Exact(Region),
     /// The message fills the start of this region. A callback can read how much.
     AtMost(Region),
-    /// The length is unknown: the exchange allocates the message when it arrives.
+    /// The length is unknown: the exchange allocates the message when it arrives. It shows in an
+    /// exchange's status, and [`Comm::run`](crate::Comm::run) refuses it.
     Inbox,
 }
 

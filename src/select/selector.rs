@@ -29,19 +29,21 @@ impl Selector {
     /// The selector that `COLLECTA_RULES` and `COLLECTA_<COLLECTIVE>` describe. A variable that is
     /// empty counts as unset.
     pub fn from_env() -> Result<Self, SelectError> {
-        let value_of = |variable: &str| env::var_os(variable).filter(|value| !value.is_empty());
-        let blame = |variable, cause| SelectError::Environment { variable, cause: Box::new(cause) };
         let rules = value_of(RULES_VARIABLE).map_or_else(|| Ok(Rules::default()), Rules::named);
-        let mut selector = Self::new(rules.map_err(|cause| blame(RULES_VARIABLE.into(), cause))?);
+        Self::new(rules.map_err(|cause| blame(RULES_VARIABLE.into(), cause))?).force_from_env()
+    }
+
+    /// Forces the algorithms that the `COLLECTA_<COLLECTIVE>` variables name.
+    pub fn force_from_env(mut self) -> Result<Self, SelectError> {
         for &collective in Collective::ALL {
             let variable = choice::variable(collective);
             if let Some(name) = value_of(&variable) {
                 let algorithm = Algorithm::find(collective, &name.to_string_lossy())
                     .map_err(|cause| blame(variable, cause.into()))?;
-                selector.forced.insert(collective, (algorithm, Override::Environment(collective)));
+                self.forced.insert(collective, (algorithm, Override::Environment(collective)));
             }
         }
-        Ok(selector)
+        Ok(self)
     }
 
     /// Follows other rules, and keeps what is forced.
@@ -125,4 +127,12 @@ impl Selector {
         }
         rules
     }
+}
+
+fn value_of(variable: &str) -> Option<std::ffi::OsString> {
+    env::var_os(variable).filter(|value| !value.is_empty())
+}
+
+fn blame(variable: String, cause: SelectError) -> SelectError {
+    SelectError::Environment { variable, cause: Box::new(cause) }
 }

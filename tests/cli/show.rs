@@ -90,10 +90,12 @@ fn a_call_with_nothing_to_do_has_every_form() {
 #[test]
 fn a_name_stays_text() {
     let file = ScheduleFile::from_json(&run(&format!("{TREE} -f json"))).unwrap();
-    let file = file.with_name("<b>\"a\" & \\N\u{1}\nrank 9 {").to_json();
+    let file = file.with_name("<b>\"a\" & \\N\u{1}\nrank 9 {\u{ffff}").to_json();
     let show =
         |format| stdout(&mut with_file(&format!("show a.json -f {format}"), "a.json", &file).0);
     assert!(show("svg").contains("&lt;b&gt;\"a\" &amp; \\N "));
     assert!(show("dot").contains(r#"label="<b>\"a\" &amp; \\N \nrank 9 {"#));
     assert!(show("goal").contains("\n// rank 9 {"));
+    assert!(!show("svg").contains('\u{ffff}'));
+    assert!(!stdout(&mut with_file("predict a.json", "a.json", &file).0).contains('\u{1}'));
 }

@@ -36,7 +36,11 @@ fn a_bad_argument_is_named() {
         ("verify", "COLLECTIVE|FILE"),
         ("verify scan --size 8", "--ranks"),
         ("predict scan -p 2 --bandwidth 200Mb/s", "200Mbit/s"),
-        ("predict scan -p 2 --bandwidth 0B/s", "bandwidth between nodes"),
+        ("predict scan -p 2 --bandwidth 0B/s", "at least one byte per second"),
+        ("show scan -p 2 -f goal --reduce-rate 0B/s", "--reduce-rate"),
+        ("show a.json --rules mpich", "leave out --rules"),
+        ("predict a.json --rules mpich", "leave out --rules"),
+        ("verify a.json --up-to 5", "leave out --up-to"),
         ("predict scan -p 2 --latency 5", "unit"),
     ];
     for (arguments, cause) in cases {
@@ -52,6 +56,18 @@ fn what_is_too_big_is_refused() {
     fails(&mut collecta("predict alltoall -p 1000000"), "10000000 steps");
     fails(&mut collecta("show alltoall -p 16000000 --rank 5"), "steps on one rank");
     fails(&mut collecta("verify alltoall -p 65536 -a shuffle"), "10000000 steps");
+    fails(&mut collecta("show allreduce -p 100000 --size 1MiB -f svg"), "100000 steps");
+    fails(&mut collecta("show allreduce -p 100000 --size 1MiB -f json"), "1048576 steps");
+    fails(&mut collecta("verify barrier -p 40000 -a dissemination"), "too complex");
+}
+
+/// Visiting every block on every rank would not end.
+#[test]
+fn a_ring_of_few_elements_is_planned_for_many_ranks() {
+    for collective in ["allreduce -a ring", "broadcast -a scatter-ring-allgather"] {
+        let prediction = run(&format!("predict {collective} -p 131072 --size 2 --element-size 2"));
+        assert!(prediction.contains("Critical path"), "{prediction}");
+    }
 }
 
 #[test]
@@ -68,6 +84,9 @@ fn the_environment_forces_algorithms_and_names_rules() {
     fails(&mut show(forced, "noncommutative"), "power of two");
     fails(&mut show("COLLECTA_GATHER", "ring"), "COLLECTA_GATHER: unknown gather algorithm");
     fails(&mut show("COLLECTA_RULES", "mpihc"), "default, mpich");
+    assert!(
+        stdout(show("COLLECTA_RULES", "mpihc").args(["--rules", "mpich"])).contains("at mpich:")
+    );
 }
 
 #[test]

@@ -251,6 +251,12 @@ const FLAWS: &[(&str, Flaw)] = &[
     ("of an exchange", |builder, _| {
         builder.push(Action::Recv { from: Source::Rank(0), into: Target::Inbox })
     }),
+    ("second receive from anyone", |builder, data| {
+        let until = builder.send(0, data);
+        let listen = Action::Recv { from: Source::AnyoneUntil(until), into: Target::Inbox };
+        builder.push(listen.clone());
+        builder.push(listen)
+    }),
     ("too long to exist", |builder, _| {
         let nothing = builder.scratch(usize::MAX).slice(0..0);
         builder.send(0, nothing)

@@ -21,8 +21,7 @@ pub fn in_segments(team: &mut Team, own: Region, all: &Blocks, segments: Segment
     for segment in segments.of(own) {
         team.send(next, segment);
     }
-    for distance in 1..team.size {
-        let owner = team.behind(distance);
+    for owner in all.behind(team.me) {
         for segment in segments.of(all.block(owner)) {
             team.recv(previous, segment);
             if owner != next {

@@ -82,6 +82,21 @@ impl Blocks {
         self.span(0..self.count)
     }
 
+    /// The blocks before `base`, nearest first and going round, without the empty ones at the end.
+    /// Those are most of them when there are fewer elements than ranks.
+    pub fn behind(&self, base: usize) -> impl Iterator<Item = usize> + use<> {
+        let (mut filled, mut empty_from) = (0, self.count);
+        while filled < empty_from {
+            let middle = filled.midpoint(empty_from);
+            if (self.start)(middle) == (self.start)(self.count) {
+                empty_from = middle;
+            } else {
+                filled = middle + 1;
+            }
+        }
+        (base + 1..filled).chain(0..base.min(filled)).rev()
+    }
+
     /// The blocks that come `range` places after block `base`, going round: those up to the last
     /// block, then those from the first.
     pub fn wrapped(&self, base: usize, range: Range<usize>) -> [Region; 2] {

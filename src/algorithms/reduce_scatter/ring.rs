@@ -18,9 +18,9 @@ pub fn reduce_scatter(team: &mut Team, input: &Blocks, result: Region) {
 
 pub fn in_segments(team: &mut Team, input: &Blocks, result: Region, segments: Segments) {
     let (next, previous) = (team.ahead(1), team.behind(1));
-    for distance in 1..team.size {
-        for mine in segments.of(input.block(team.behind(distance))) {
-            let partial = if distance == 1 { mine } else { team.absorb(previous, mine) };
+    for owner in input.behind(team.me) {
+        for mine in segments.of(input.block(owner)) {
+            let partial = if owner == previous { mine } else { team.absorb(previous, mine) };
             team.send(next, partial);
         }
     }

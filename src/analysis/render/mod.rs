@@ -17,7 +17,7 @@ mod picture;
 
 pub use dot::dot;
 pub use goal::goal;
-pub use picture::svg;
+pub use picture::{MAX_SVG_STEPS, svg};
 
 use crate::schedule::Schedule;
 
@@ -27,7 +27,8 @@ pub fn text(caption: &str, schedules: &[Schedule]) -> String {
     caption_lines(caption).map(|line| line + "\n").chain(listings).collect()
 }
 
-/// The lines of a caption, without the control characters that some formats cannot hold.
+/// The lines of a caption, without the characters that some formats cannot hold.
 fn caption_lines(caption: &str) -> impl Iterator<Item = String> {
-    caption.lines().map(|line| line.replace(char::is_control, " "))
+    let is_unfit = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
+    caption.lines().map(move |line| line.replace(is_unfit, " "))
 }

@@ -12,7 +12,8 @@ use crate::analysis::{AnalysisError, Model, Site};
 use crate::schedule::{Action, BufferId, Region, Schedule};
 
 const MAX_RANKS: usize = 1024;
-const MAX_STEPS: usize = 100_000;
+/// The most steps in one [`svg()`].
+pub const MAX_SVG_STEPS: usize = 100_000;
 
 /// The colours of a buffer's parts, from its start to its end.
 const PARTS: [&str; 8] =
@@ -37,7 +38,7 @@ pub fn svg(
 ) -> Result<String, AnalysisError> {
     let steps = schedules.iter().map(|schedule| schedule.steps().len()).sum();
     AnalysisError::check_limit(schedules.len(), MAX_RANKS, "ranks in one picture")?;
-    AnalysisError::check_limit(steps, MAX_STEPS, "steps in one picture")?;
+    AnalysisError::check_limit(steps, MAX_SVG_STEPS, "steps in one picture")?;
     let timeline = Timeline::new(schedules, topology, model)?;
     let path = timeline.critical_path();
     let picture = Picture {

@@ -1,5 +1,6 @@
 //! That every rank's end follows every rank's start.
 
+use super::budget::Budget;
 use super::messages::Messages;
 use crate::analysis::{Fault, FaultKind, Site};
 use crate::schedule::{Action, SendMode, Source};
@@ -10,6 +11,9 @@ type Mask = u128;
 /// Here buffering is the danger: a standard send that has completed says nothing of its receiver.
 pub(super) fn check(messages: &Messages, order: &[Site]) -> Result<(), Fault> {
     let ranks = messages.schedules.len();
+    let size: usize = order.iter().map(|&site| 1 + messages.step(site).after.len()).sum();
+    Budget::of_visits(size)
+        .spend((ranks + size).saturating_mul(ranks.div_ceil(Mask::BITS as usize)))?;
     for first in (0..ranks).step_by(Mask::BITS as usize) {
         let traced = (ranks - first).min(Mask::BITS as usize);
         for (rank, heard) in heard_at_end(messages, order, first).into_iter().enumerate() {

@@ -17,8 +17,23 @@ pub(crate) fn check_local(schedule: &Schedule) -> Result<(), Fault> {
         check_references(schedule, index, step).map_err(blame(FaultKind::InvalidStep))?;
         check_operands(schedule.shape(), &step.action).map_err(blame(FaultKind::InvalidStep))?;
     }
+    check_one_listener(schedule)?;
     check_totals_wait(schedule)?;
     check_races(schedule)
+}
+
+fn check_one_listener(schedule: &Schedule) -> Result<(), Fault> {
+    let listens =
+        |step: &Step| matches!(step.action, Action::Recv { from: Source::AnyoneUntil(_), .. });
+    match schedule.steps().iter().enumerate().filter(|(_, step)| listens(step)).nth(1) {
+        Some((second, _)) => Err(Fault::at(
+            FaultKind::InvalidStep,
+            schedule,
+            second,
+            "is a second receive from anyone".to_owned(),
+        )),
+        None => Ok(()),
+    }
 }
 
 fn check_shape(shape: &Shape) -> Result<(), String> {

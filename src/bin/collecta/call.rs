@@ -137,10 +137,15 @@ pub struct RulesArgs {
 impl RulesArgs {
     /// The selector that a program would have in this environment, with these rules.
     pub fn selector(&self) -> Result<Selector> {
-        let selector = Selector::from_env()?;
         Ok(match &self.rules {
-            Some(name) => selector.rules(Rules::named(name)?),
-            None => selector,
+            Some(name) => Selector::new(Rules::named(name)?).force_from_env()?,
+            None => Selector::from_env()?,
         })
+    }
+
+    pub fn refuse_for_file(&self) -> Result {
+        self.rules
+            .as_ref()
+            .map_or(Ok(()), |_| Err("a file holds its own schedules; leave out --rules".into()))
     }
 }

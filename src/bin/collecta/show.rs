@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use collecta::algorithms::{Collective, PlanError, Topology};
-use collecta::analysis::{ScheduleFile, plan, plan_rank, render};
+use collecta::analysis::{ScheduleFile, plan_rank, plan_within, render};
 use collecta::schedule::Schedule;
 
 use crate::Result;
@@ -54,6 +54,16 @@ enum Format {
     Goal,
 }
 
+impl Format {
+    fn max_steps(self) -> usize {
+        match self {
+            Self::Svg => render::MAX_SVG_STEPS,
+            Self::Json => ScheduleFile::MAX_STEPS,
+            Self::Text | Self::Dot | Self::Goal => usize::MAX,
+        }
+    }
+}
+
 pub fn run(args: Args, out: &mut impl Write) -> Result {
     let text = match &args.target {
         Target::Collective(collective) => args.show_call(*collective)?,
@@ -74,7 +84,7 @@ impl Args {
         let algorithm = choice.algorithm();
         let schedules = match self.only_rank() {
             Some(rank) => vec![plan_rank(algorithm, &problem, rank)?],
-            None => plan(algorithm, &problem)?,
+            None => plan_within(algorithm, &problem, self.format.max_steps())?,
         };
         let mut caption = format!("{algorithm} {problem}\n{}", algorithm.summary());
         if self.call.algorithm.is_none() {
@@ -86,6 +96,7 @@ impl Args {
     }
 
     fn show_file(&self, path: &Path) -> Result<String> {
+        self.rules.refuse_for_file()?;
         let file = self.call.load(path)?;
         let schedules = match self.only_rank() {
             Some(rank) => std::slice::from_ref(

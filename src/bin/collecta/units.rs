@@ -17,5 +17,8 @@ pub fn rate(text: &str) -> Result<f64, String> {
         Some(bits) => (bits, 1.0),
         None => (amount.strip_suffix('B').ok_or_else(expected)?, 8.0),
     };
-    size(number).map(|units| units as f64 * bits_per_unit / 8.0).map_err(|_| expected())
+    match size(number).map_err(|_| expected())? as f64 * bits_per_unit / 8.0 {
+        rate if rate < 1.0 => Err("a rate is at least one byte per second".to_owned()),
+        rate => Ok(rate),
+    }
 }

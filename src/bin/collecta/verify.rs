@@ -47,6 +47,9 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
     let up_to = args.up_to.unwrap_or(DEFAULT_UP_TO).into();
     let findings = match args.target {
         None => sweep(catalogue().iter().collect(), up_to),
+        Some(Target::File(_)) if args.up_to.is_some() => {
+            return Err("a file holds its own ranks; leave out --up-to".into());
+        }
         Some(Target::File(path)) => {
             let proof = args.call.load(&path)?.verify();
             let name = path.display();

@@ -65,7 +65,9 @@ pub fn parse_size(text: &str) -> std::result::Result<usize, String> {
 
 /// A size as the tables and the plot write it.
 pub fn size_label(size: usize) -> String {
-    ByteSize(size as u64).to_string().replace(".0 ", " ")
+    let short = ByteSize(size as u64).to_string().replace(".0 ", " ");
+    // Rounding would give two sizes one label.
+    if units::size(&short) == Ok(size) { short } else { format!("{size} B") }
 }
 
 impl Case {
@@ -83,7 +85,19 @@ impl Case {
             let sizes = if collective == Barrier { &[0] } else { &sizes[..] };
             sizes.iter().map(move |&size| Self::new(collective, size, job.ranks(), total))
         };
-        collectives.iter().flat_map(of).collect()
+        let mut cases = collectives.iter().flat_map(of).collect::<Result<Vec<_>>>()?;
+        // From 128 ranks up, the default sizes include some.
+        let oversized = Vec::from_iter(cases.extract_if(.., |case| case.is_oversized()));
+        for case in oversized {
+            let complaint =
+                format!("{case} on {} ranks needs a buffer of 2 GiB or more", case.ranks);
+            if cases.is_empty() {
+                return Err(complaint.into());
+            } else if job.rank() == 0 {
+                eprintln!("left out: {complaint}");
+            }
+        }
+        Ok(cases)
     }
 
     fn new(collective: Collective, size: usize, ranks: usize, total: bool) -> Result<Self> {
@@ -94,10 +108,11 @@ impl Case {
         if case.count == 0 && collective != Barrier {
             return Err(format!("{case} is less than an f64 for each of {ranks} ranks").into());
         }
-        if (case.count * ELEMENT).saturating_mul(case.blocks()) > LARGEST_BUFFER {
-            return Err(format!("{case} on {ranks} ranks needs a buffer of 2 GiB or more").into());
-        }
         Ok(case)
+    }
+
+    fn is_oversized(self) -> bool {
+        (self.count * ELEMENT).saturating_mul(self.blocks()) > LARGEST_BUFFER
     }
 
     /// The blocks in the larger buffer.

@@ -63,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "9")]
     batches: NonZeroUsize,
     /// Also give each time as a multiple of what links of this rate need, as in 200Mbit/s.
-    #[arg(long, value_name = "RATE", value_parser = parse_link)]
+    #[arg(long, value_name = "RATE", value_parser = units::rate)]
     link: Option<f64>,
     /// Measure how much of each collective hides behind computation.
     #[arg(long, conflicts_with_all = ["link", "svg"])]
@@ -93,10 +93,6 @@ struct Report<'a, Body> {
     sizes_are_totals: bool,
     #[serde(flatten)]
     body: &'a Body,
-}
-
-fn parse_link(text: &str) -> std::result::Result<f64, String> {
-    Some(units::rate(text)?).filter(|&rate| rate > 0.0).ok_or("a rate must be above 0".into())
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {

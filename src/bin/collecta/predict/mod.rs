@@ -94,6 +94,7 @@ impl Args {
     }
 
     fn time_file(&self, path: &Path) -> Result<Report> {
+        self.rules.refuse_for_file()?;
         let file = self.call.load(path)?;
         let model = self.machine.model();
         let topology = topology_of(&file, self.machine.implied_ranks_per_node());

@@ -13,7 +13,7 @@ const PATH_ENDS: usize = 10;
 
 pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let Report { caption, topology, model, choice, timed, skipped } = report;
-    writeln!(out, "{caption}")?;
+    writeln!(out, "{}", printable(caption))?;
     if topology.nodes() > 1 {
         writeln!(out, "between nodes: {}", link(model.between))?;
     }
@@ -25,7 +25,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "copy {copy}, reduce {reduce}, eager up to {eager}\n")?;
 
     let rows = timed.iter().map(|(name, prediction)| {
-        [name.clone(), format!("{:.2?}", prediction.time), prediction.messages.to_string()]
+        [printable(name), format!("{:.2?}", prediction.time), prediction.messages.to_string()]
     });
     writeln!(out, "{}", table(&["algorithm", "time", "messages"], &[1, 2], rows))?;
     for (algorithm, reason) in skipped {
@@ -38,7 +38,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let (fastest, prediction) = &timed[0];
     let path = &prediction.critical_path;
     if !path.is_empty() {
-        writeln!(out, "\nCritical path of {fastest}:")?;
+        writeln!(out, "\nCritical path of {}:", printable(fastest))?;
         writeln!(
             out,
             "{}",
@@ -68,4 +68,9 @@ fn link(Link { latency, overhead, gap, bandwidth, .. }: Link) -> String {
 
 fn rate(bytes_per_second: f64) -> String {
     format!("{}/s", ByteSize(bytes_per_second as u64).display().si())
+}
+
+/// A file's name for its schedules must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
