@@ -3,7 +3,7 @@
 //! `mpirun -n 4 target/release/examples/trace [trace.json]`
 
 use std::error::Error;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{env, fs};
 
 use collecta::{Comm, Engine, op};
@@ -22,6 +22,21 @@ fn work(comm: &Comm) -> Result<()> {
     Ok(())
 }
 
+/// The layer has a clock of its own. An event ties it to the system's, which is as common to the
+/// ranks as their nodes keep it. Returns the system's microseconds at the last such event.
+fn tie_clocks() -> Result<i64> {
+    let mut tolerance = Duration::from_micros(20);
+    loop {
+        let before = UNIX_EPOCH.elapsed()?;
+        tracing::info!(target: "clock", "tie");
+        // If the rank was interrupted meanwhile, its whole lane would be shifted.
+        if UNIX_EPOCH.elapsed()?.abs_diff(before) < tolerance {
+            return Ok(before.as_micros() as i64);
+        }
+        tolerance += tolerance / 16;
+    }
+}
+
 /// Traces [`work`] on this rank, with times counted from the first rank's start.
 fn record(comm: &Comm) -> Result<Vec<Value>> {
     let file = tempfile::NamedTempFile::new()?;
@@ -30,16 +45,13 @@ fn record(comm: &Comm) -> Result<Vec<Value>> {
     let (layer, flush) = builder.include_locations(false).writer(file.reopen()?).build();
     tracing_subscriber::registry().with(layer).init();
 
-    // The layer has a clock of its own. This event ties it to the system's, which is as common to
-    // the ranks as their nodes keep it.
-    let now = UNIX_EPOCH.elapsed()?.as_micros() as i64;
-    tracing::info!(target: "clock", now);
+    let now = tie_clocks()?;
     work(comm)?;
     drop(flush);
 
     let mut events: Vec<Value> = serde_json::from_slice(&fs::read(file)?)?;
-    let tie = events.iter().position(|event| event["cat"] == "clock").ok_or("no clock event")?;
-    let tied_at = events.remove(tie)["ts"].as_f64().ok_or("no time")?;
+    let tie = events.extract_if(.., |event| event["cat"] == "clock").last();
+    let tied_at = tie.and_then(|tie| tie["ts"].as_f64()).ok_or("no clock event")?;
     let first = comm.allreduce(vec![now], op::Min).wait()?[0];
     for event in &mut events {
         if let Some(time) = event["ts"].as_f64() {

@@ -111,6 +111,7 @@ fn a_panic_out_of_main_ends_the_job() {
             // Only the end of the job gets it out of this.
             universe.world().any_process().receive::<u8>();
         });
+        outcome.assert_prints("rank 1 gives up").assert_prints("unwinding out of the program");
         assert_eq!(outcome.assert_failure().unfinished, [0, 1]);
     }
 }

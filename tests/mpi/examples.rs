@@ -28,7 +28,10 @@ fn custom_schedule() {
     let outcome = Job::new().example(4, "custom_schedule", &[]);
     outcome.assert_success().assert_prints("built in Rust: [10.0, 20.0, 30.0, 40.0]");
     outcome.assert_prints("loaded from JSON: [10.0, 20.0, 30.0, 40.0]");
-    Job::new().example(2, "custom_schedule", &[]).assert_prints("is for 4 ranks, not 2");
+    Job::new()
+        .example(2, "custom_schedule", &[])
+        .assert_failure()
+        .assert_prints("is for 4 ranks, not 2");
 }
 
 #[test]

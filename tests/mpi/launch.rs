@@ -59,13 +59,18 @@ fn a_rank_that_leaves_quietly_fails_the_test() {
 fn a_hang_times_out_and_leaves_no_rank_behind() {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hanging-ranks.lock");
     let held_by_live_ranks = File::create(path).unwrap();
-    let outcome = Job::new().timeout(Duration::from_secs(5)).outcome(2, |universe| {
-        held_by_live_ranks.lock_shared().unwrap();
-        println!("waiting for ever");
-        universe.world().any_process().receive::<u8>();
-    });
+    let hang = |seconds| {
+        Job::new().timeout(Duration::from_secs(seconds)).outcome(2, |universe| {
+            held_by_live_ranks.lock_shared().unwrap();
+            println!("waiting for ever");
+            universe.world().any_process().receive::<u8>();
+        })
+    };
+    // On a busy machine, a short limit can pass before the ranks have started.
+    let outcome =
+        [3, 15, 60].into_iter().map(hang).find(|it| it.stdout.contains("waiting for ever"));
+    let outcome = outcome.expect("the ranks start");
     assert!(outcome.timed_out, "{outcome}");
-    outcome.assert_prints("waiting for ever");
 
     let waiting_since = Instant::now();
     while held_by_live_ranks.try_lock().is_err() {

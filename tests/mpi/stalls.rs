@@ -15,8 +15,12 @@ fn log_of(rank: i32) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("stall-reports-{rank}.log"))
 }
 
-fn until_rank_0_reports(text: &str, mut meanwhile: impl FnMut()) {
-    while !fs::read_to_string(log_of(0)).unwrap().contains(text) {
+fn reports_of_rank_0(text: &str) -> usize {
+    fs::read_to_string(log_of(0)).unwrap().matches(text).count()
+}
+
+fn until_rank_0_reports(text: &str, times: usize, mut meanwhile: impl FnMut()) {
+    while reports_of_rank_0(text) < times {
         meanwhile();
         thread::sleep(Duration::from_millis(5));
     }
@@ -29,7 +33,8 @@ const UNATTACHED: &str = "for the communicator's other ranks to call it";
 
 fn a_peer_computes(comm: &Comm) {
     if comm.rank() == 1 {
-        until_rank_0_reports(SILENT, || ());
+        until_rank_0_reports(SILENT, 2, || ());
+        assert_eq!(reports_of_rank_0("#1 broadcast"), 0, "one report stands for all");
     }
     let comm = comm.with_label("time step").with_algorithm("binomial");
     let broadcasts = [(); 100].map(|()| comm.broadcast(1, vec![f64::from(comm.rank())]));
@@ -46,7 +51,7 @@ fn ranks_wait_on_different_communicators(world: &Comm) {
     let mut comms = ["solver", "mesh"].map(|label| world.duplicate().with_label(label));
     comms.rotate_left(world.rank() as usize);
     let first = comms[0].barrier();
-    until_rank_0_reports(ELSEWHERE, || drop(world.engine().progress()));
+    until_rank_0_reports(ELSEWHERE, 1, || drop(world.engine().progress()));
     comms[1].barrier().wait().unwrap();
     first.wait().unwrap();
 }
@@ -59,7 +64,7 @@ fn a_rank_polls_seldom(comm: &Comm) {
             thread::sleep(Duration::from_millis(pause));
             comm.engine().progress();
         }
-        assert!(!fs::read_to_string(log_of(0)).unwrap().contains("seldom"));
+        assert_eq!(reports_of_rank_0("seldom"), 0);
     }
     mpi::topology::SimpleCommunicator::world().barrier();
     barrier.unwrap_or_else(|| comm.barrier()).wait().unwrap();
@@ -73,11 +78,15 @@ fn a_stall_is_reported_with_what_the_peer_is_doing_and_fails_nothing() {
             let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
             subscriber.with_writer(std::sync::Arc::new(log)).init();
             let comm = attach_world(&universe);
+            // Until rank 1 has left `attach`, it would answer.
+            universe.world().barrier();
             a_peer_computes(&comm);
             a_rank_polls_seldom(&comm);
             ranks_wait_on_different_communicators(&comm);
+            let earlier = reports_of_rank_0(UNATTACHED);
+            universe.world().barrier();
             if comm.rank() == 1 {
-                until_rank_0_reports(UNATTACHED, || ());
+                until_rank_0_reports(UNATTACHED, earlier + 1, || ());
             }
             assert_usable(&attach_world(&universe));
         });
@@ -92,6 +101,5 @@ fn a_stall_is_reported_with_what_the_peer_is_doing_and_fails_nothing() {
         ] {
             assert!(outcome.stderr.contains(text), "expected {text:?}, but {outcome}");
         }
-        assert!(!outcome.stderr.contains("#1 broadcast"), "one report stands for all: {outcome}");
     }
 }

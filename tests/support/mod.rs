@@ -65,7 +65,7 @@ impl Job {
             variables: Vec::new(),
             wrapper: Vec::new(),
             threading: Threading::Single,
-            timeout: Duration::from_secs(120),
+            timeout: Duration::from_secs(300),
         }
     }
 

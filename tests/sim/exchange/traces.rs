@@ -31,6 +31,8 @@ fn lines_at(level: Level) -> Vec<String> {
 
 #[test]
 fn an_exchange_is_traced_at_two_levels() {
+    // With only one subscriber alive, a thread of another test could disable an event for good.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
     let totals = "exchanged name=\"ghosts\" rank=0 mode=point-to-point sources=\"nbx\" sent=1 \
                   sent_bytes=12 received=1 received_bytes=20 seconds=2.";
     let each = [
