@@ -41,7 +41,8 @@ impl Planner {
     pub fn stage(&self, problem: &Problem, facts: impl Hash) -> Result<Stage<'static>, Error> {
         let Blueprint { schedule, agreement } =
             self.engine.plan(problem, self.rank, None, facts)?;
-        Ok(Stage { agreement, ..Stage::new(schedule) })
+        // The size of a stage is not the caller's, so an error should not name it.
+        Ok(Stage { agreement: Agreement { size: None, ..agreement }, ..Stage::new(schedule) })
     }
 }
 

@@ -5,7 +5,6 @@ mod irregular;
 
 use std::time::Duration;
 
-use collecta::ErrorKind;
 use collecta::exchange::{Mode, Sources};
 use futures::executor::block_on_stream;
 use irregular::Pattern;

@@ -91,7 +91,7 @@ impl Case {
         for case in oversized {
             let complaint =
                 format!("{case} on {} ranks needs a buffer of 2 GiB or more", case.ranks);
-            if cases.is_empty() {
+            if cases.iter().all(|kept| kept.collective != case.collective) {
                 return Err(complaint.into());
             } else if job.rank() == 0 {
                 eprintln!("left out: {complaint}");
