@@ -16,13 +16,19 @@ pub(super) struct SystemHost {
 }
 
 impl SystemHost {
-    /// For a process with `neighbours` others on its node.
-    pub fn new(neighbours: usize) -> Self {
+    /// For a process with `neighbours` others on its node, in a job that may have `other_nodes`.
+    pub fn new(neighbours: usize, other_nodes: bool) -> Self {
         // The launcher may have bound this process to one core, so count the machine's.
         // SAFETY: `sysconf` has no preconditions.
         let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
-        // With more processes than cores, the one that this waits for may need this core.
-        let spins = if (neighbours as libc::c_long) < cores { 128 } else { 0 };
+        let spins = match other_nodes {
+            // With more processes than cores, the one that this waits for may need this core.
+            _ if neighbours as libc::c_long >= cores => 0,
+            // A pass over the network costs as much as a yield, and a node may be a container
+            // that shares its cores with others.
+            true => 4,
+            false => 128,
+        };
         Self { epoch: Instant::now(), spins }
     }
 }

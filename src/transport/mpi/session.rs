@@ -100,7 +100,7 @@ impl Session {
                     lanes,
                     network: Box::new(MpiNetwork::new(traffic)),
                 },
-                host: Box::new(SystemHost::new(local.len() - 1)),
+                host: Box::new(SystemHost::new(local.len() - 1, local.len() < size)),
                 nodes,
             })
         }
