@@ -101,6 +101,7 @@ impl Core {
                     self.begin(key.slot);
                 }
             } else if !self.flush(wire) {
+                wire.flush();
                 return moved;
             }
             moved = true;

@@ -115,7 +115,7 @@ impl Core {
         }
         let peer = self.peers.get(to);
         let text = control.text.as_deref().unwrap_or_default();
-        match wire.send_frame(to, &peer.link, &control.header, text.as_bytes(), None) {
+        match wire.send_frame(to, &peer.link, &control.header, text.as_bytes(), None, 0) {
             Ok(Handoff::Full) => {
                 peer.control.push_front(control);
                 return false;
@@ -244,6 +244,7 @@ fn transmit(
                 &header,
                 origin.as_ref().map_or(&[], bytemuck::bytes_of),
                 None,
+                0,
             )? == Handoff::Full
             {
                 return Ok(Transmission::Held);
@@ -263,7 +264,9 @@ fn transmit(
             return Ok(Transmission::Held);
         };
         header.flags = header.flags.with(Flags::ASKS_CREDIT, asks);
-        let handoff = wire.send_frame(to, &peer.link, &header, payload, Some(token))?;
+
+        let handoff =
+            wire.send_frame(to, &peer.link, &header, payload, Some(token), peer.window.burst())?;
         if handoff == Handoff::Full {
             return Ok(Transmission::Held);
         }

@@ -2,7 +2,7 @@
 //!
 //! Whatever exceeds what the link holds only queues there, and delays every credit, notice and other
 //! operation behind it. So while both sides poll without pause, the window follows the round trip of
-//! the credits and keeps that queue near a millisecond. A side that polls seldom needs the widest.
+//! the credits and keeps that queue near a millisecond. A side that polls seldom needs a wide one.
 
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 /// The window grows while a round trip exceeds the best by less than half of this, and shrinks
 /// while it does by more.
 const QUEUEING: Duration = Duration::from_millis(1);
+
+/// The least width for a side that polls seldom.
+const SELDOM_POLLED: usize = 256 << 10;
 
 pub(super) struct Window {
     bounds: RangeInclusive<usize>,
@@ -39,7 +42,18 @@ impl Window {
 
     #[inline(always)]
     fn width(&self, polls_seldom: bool) -> usize {
-        if polls_seldom || self.peer_polls_seldom { *self.bounds.end() } else { self.adapted }
+        if polls_seldom || self.peer_polls_seldom {
+            self.adapted.max(SELDOM_POLLED).min(*self.bounds.end())
+        } else {
+            self.adapted
+        }
+    }
+
+    /// The most bytes that should travel as one. It follows the link and not the polling, because on
+    /// a slow link long bursts cost the kernel more than they save.
+    #[inline(always)]
+    pub fn burst(&self) -> usize {
+        self.adapted / 4
     }
 
     /// Whether a frame of `cost` may go, and if so whether it asks for credit.
@@ -90,7 +104,7 @@ impl Window {
 mod tests {
     use super::*;
 
-    const BOUNDS: (usize, usize) = (32 << 10, 256 << 10);
+    const BOUNDS: (usize, usize) = (32 << 10, 1 << 20);
 
     /// The width after many round trips of a link with this latency and rate.
     fn settled(latency: Duration, bytes_per_second: f64) -> usize {
@@ -107,8 +121,8 @@ mod tests {
     #[test]
     fn a_slow_link_gets_a_narrow_window_and_a_fast_or_long_one_a_wide() {
         assert_eq!(settled(Duration::from_micros(100), 25e6), BOUNDS.0);
-        assert_eq!(settled(Duration::from_micros(100), 1e9), BOUNDS.1);
-        assert_eq!(settled(Duration::from_millis(20), 25e6), BOUNDS.1);
+        assert_eq!(settled(Duration::from_micros(100), 1e10), BOUNDS.1);
+        assert_eq!(settled(Duration::from_millis(20), 1e8), BOUNDS.1);
     }
 
     #[test]

@@ -55,13 +55,19 @@ pub(crate) enum Event<'a> {
 
 /// A transport that reaches every process.
 pub(crate) trait Network: Send {
+    /// The frame may wait until the next `flush` or `poll` for others to the same peer, as long as
+    /// they have at most `burst` bytes together.
     fn send_frame(
         &mut self,
         to: ProcessId,
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
+        burst: usize,
     ) -> Result<Handoff, Error>;
+
+    /// Says that no more frames will be sent before the next `poll`.
+    fn flush(&mut self) {}
 
     /// # Safety
     /// Unless this fails, `data` must stay readable and unwritten until [`Event::BulkSent`], and

@@ -46,6 +46,7 @@ impl Wire {
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
+        burst: usize,
     ) -> Result<Handoff, Error> {
         if let Some(lane) = link.lane {
             return Ok(if self.lanes.try_push(lane, header, payload) {
@@ -55,6 +56,13 @@ impl Wire {
             });
         }
         self.uses_network = true;
-        self.network.send_frame(to, header, payload, token)
+        self.network.send_frame(to, header, payload, token, burst)
+    }
+
+    #[inline(always)]
+    pub fn flush(&mut self) {
+        if self.uses_network {
+            self.network.flush();
+        }
     }
 }

@@ -21,6 +21,7 @@ mod launch;
 mod library;
 mod limits;
 mod mistakes;
+mod parcels;
 mod pause;
 mod settings;
 mod soak;

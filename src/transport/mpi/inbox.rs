@@ -1,26 +1,29 @@
-//! Frames on their way in.
+//! Parcels on their way in.
 //!
-//! Each is probed before it is received, so it cannot overrun its buffer, and a frame whose sender
-//! is slow holds up only the later frames of that sender.
+//! Each is probed before it is received, so it cannot overrun its buffer, and one whose sender is
+//! slow holds up only the later ones of that sender.
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 
 use mpi::ffi;
 
-use super::{FRAME_TAG, FramePool, RawComm, call, test};
+use super::parcel::{Parcel, ParcelPool};
+use super::{FRAME_TAG, RawComm, call, test};
 use crate::Error;
-use crate::transport::{Event, Header, ProcessId};
+use crate::transport::{Event, ProcessId};
 
 struct Arriving {
     from: ProcessId,
     request: ffi::MPI_Request,
-    bytes: Vec<u8>,
+    parcel: Parcel,
     len: usize,
 }
 
 pub(super) struct Inbox {
     arriving: VecDeque<Arriving>,
+    /// The parcel that has arrived, with its sender and the offset of its next frame.
+    unpacking: Option<(ProcessId, Parcel, usize)>,
 }
 
 impl Drop for Inbox {
@@ -35,23 +38,37 @@ impl Inbox {
     const CAPACITY: usize = 64;
 
     pub fn new() -> Self {
-        Self { arriving: VecDeque::with_capacity(Self::CAPACITY) }
+        Self { arriving: VecDeque::with_capacity(Self::CAPACITY), unpacking: None }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.arriving.is_empty()
+        self.arriving.is_empty() && !self.is_unpacking()
     }
 
-    /// Reports at most one frame.
+    pub fn is_unpacking(&self) -> bool {
+        self.unpacking.is_some()
+    }
+
+    /// Reports the next frame of the parcel that has arrived. Returns whether there was a parcel.
+    pub fn unpack(&mut self, pool: &mut ParcelPool, sink: &mut dyn FnMut(Event<'_>)) -> bool {
+        let Some((from, parcel, offset)) = self.unpacking.take() else { return false };
+        // An empty one only confirms the earlier ones, at shutdown.
+        let next = parcel.frame_at(offset).map(|(header, payload, next)| {
+            sink(Event::Frame { from, header: &header, payload });
+            next
+        });
+        match next.filter(|&next| next < parcel.bytes.len()) {
+            Some(next) => self.unpacking = Some((from, parcel, next)),
+            None => pool.give(parcel),
+        }
+        true
+    }
+
+    /// Looks for the next parcel to unpack, once the last has been.
     ///
     /// # Safety
     /// This thread must be allowed to call MPI, and `comm` must be live.
-    pub unsafe fn poll(
-        &mut self,
-        comm: RawComm,
-        pool: &mut FramePool,
-        sink: &mut dyn FnMut(Event<'_>),
-    ) -> Result<(), Error> {
+    pub unsafe fn receive(&mut self, comm: RawComm, pool: &mut ParcelPool) -> Result<(), Error> {
         if self.arriving.len() < Self::CAPACITY {
             // SAFETY: the caller's promise.
             unsafe { self.probe(comm, pool)? };
@@ -66,27 +83,25 @@ impl Inbox {
             if matches!(outcome, Ok(false)) {
                 continue;
             }
-            let Some(mut frame) = self.arriving.remove(position) else { break };
+            let Some(Arriving { mut parcel, len, .. }) = self.arriving.remove(position) else {
+                break;
+            };
             if outcome.is_err() {
                 // MPI may not have let go of it.
-                std::mem::forget(frame.bytes);
+                std::mem::forget(parcel);
                 return outcome.map(drop);
             }
             // SAFETY: MPI has written the probed length, for which there was capacity.
-            unsafe { frame.bytes.set_len(frame.len) };
-            // A frame without a header only confirms the earlier ones, at shutdown.
-            if let Some((header, payload)) = frame.bytes.split_at_checked(size_of::<Header>()) {
-                sink(Event::Frame { from, header: &bytemuck::pod_read_unaligned(header), payload });
-            }
-            pool.give(frame.bytes);
+            unsafe { parcel.bytes.set_len(len) };
+            self.unpacking = Some((from, parcel, 0));
             break;
         }
         Ok(())
     }
 
     /// # Safety
-    /// As for [`Inbox::poll`].
-    unsafe fn probe(&mut self, comm: RawComm, pool: &mut FramePool) -> Result<(), Error> {
+    /// As for [`Inbox::receive`].
+    unsafe fn probe(&mut self, comm: RawComm, pool: &mut ParcelPool) -> Result<(), Error> {
         // SAFETY: the caller may call MPI. The status is filled when `found` is set. The buffer has
         // capacity for the probed length, and stays in `arriving` until the request ends.
         unsafe {
@@ -105,17 +120,17 @@ impl Inbox {
             }
             let (status, mut len, mut request) = (status.assume_init(), 0, ffi::RSMPI_REQUEST_NULL);
             call!(MPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut len))?;
-            let mut bytes = pool.take();
-            bytes.reserve(len as usize);
+            let mut parcel = pool.take();
+            parcel.bytes.reserve(len as usize);
             call!(MPI_Imrecv(
-                bytes.as_mut_ptr().cast(),
+                parcel.bytes.as_mut_ptr().cast(),
                 len,
                 ffi::RSMPI_UINT8_T,
                 &mut message,
                 &mut request
             ))?;
             let from = ProcessId(status.MPI_SOURCE as u32);
-            self.arriving.push_back(Arriving { from, request, bytes, len: len as usize });
+            self.arriving.push_back(Arriving { from, request, parcel, len: len as usize });
         }
         Ok(())
     }

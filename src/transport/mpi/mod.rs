@@ -2,6 +2,7 @@
 
 mod host;
 mod inbox;
+mod parcel;
 mod raw;
 mod requests;
 mod session;
@@ -12,6 +13,7 @@ use mpi::ffi;
 use rustc_hash::FxHashSet;
 
 use inbox::Inbox;
+use parcel::{Parcel, ParcelPool};
 pub(crate) use raw::{RawComm, call, check, test};
 use requests::Requests;
 pub(crate) use session::{Opened, Session};
@@ -24,36 +26,12 @@ use crate::buffer::RawBytes;
 const FRAME_TAG: c_int = 0;
 /// The longest payload of a frame. Both libraries send this much over TCP without a handshake.
 const FRAME_LEN: usize = 8 << 10;
+/// A shorter frame never waits for company: it is likely to be the last, and its delay would count.
+const WAITING_FRAME_LEN: usize = FRAME_LEN / 2;
+/// The most peers that have a parcel being filled.
+const OPEN_PARCELS: usize = 8;
 /// MPI counts in `int`, so a longer bulk transfer goes in parts, one after the other.
 const PART_LEN: usize = 1 << 30;
-
-/// Buffers for frames, kept so that a repeated call allocates nothing.
-struct FramePool(Vec<Vec<u8>>);
-
-impl FramePool {
-    const KEPT: usize = 256;
-
-    fn new() -> Self {
-        let mut spare = Vec::with_capacity(Self::KEPT);
-        spare.resize_with(32, Self::fresh);
-        Self(spare)
-    }
-
-    fn fresh() -> Vec<u8> {
-        Vec::with_capacity(size_of::<Header>() + FRAME_LEN)
-    }
-
-    fn take(&mut self) -> Vec<u8> {
-        self.0.pop().unwrap_or_else(Self::fresh)
-    }
-
-    fn give(&mut self, mut bytes: Vec<u8>) {
-        if self.0.len() < Self::KEPT {
-            bytes.clear();
-            self.0.push(bytes);
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Direction {
@@ -71,7 +49,7 @@ struct Bulk {
 }
 
 enum Purpose {
-    Frame(ProcessId, Vec<u8>, Option<Token>),
+    Parcel(ProcessId, Parcel),
     Bulk(Bulk),
 }
 
@@ -81,7 +59,9 @@ struct MpiNetwork {
     requests: Requests<Purpose>,
     ended: Vec<(Purpose, Result<(), Error>)>,
     inbox: Inbox,
-    pool: FramePool,
+    /// The parcels that wait for more frames, oldest first.
+    open: Vec<(ProcessId, Parcel)>,
+    pool: ParcelPool,
     contacted: FxHashSet<ProcessId>,
 }
 
@@ -92,11 +72,55 @@ impl MpiNetwork {
     fn new(comm: RawComm) -> Self {
         Self {
             comm,
-            requests: Requests::with_capacity(FramePool::KEPT),
-            ended: Vec::with_capacity(FramePool::KEPT),
+            requests: Requests::with_capacity(ParcelPool::KEPT),
+            ended: Vec::with_capacity(ParcelPool::KEPT),
             inbox: Inbox::new(),
-            pool: FramePool::new(),
+            open: Vec::with_capacity(OPEN_PARCELS),
+            pool: ParcelPool::new(),
             contacted: FxHashSet::default(),
+        }
+    }
+
+    /// Sends a parcel. It comes back, with the outcome, if that is already known.
+    fn dispatch(
+        &mut self,
+        to: ProcessId,
+        mut parcel: Parcel,
+    ) -> Option<(Parcel, Result<(), Error>)> {
+        self.contacted.insert(to);
+        let (start, count) = (parcel.bytes.as_ptr().cast(), parcel.bytes.len() as c_int);
+        // SAFETY: the bytes are not touched again until their request has ended.
+        unsafe {
+            let (byte, mut request) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_REQUEST_NULL);
+            let peer = to.0 as c_int;
+            let posted =
+                call!(MPI_Isend(start, count, byte, peer, FRAME_TAG, self.comm.0, &mut request));
+            match posted.and_then(|()| test(&mut request)) {
+                Ok(true) => Some((parcel, Ok(()))),
+                Ok(false) => {
+                    self.requests.push(request, Purpose::Parcel(to, parcel));
+                    None
+                }
+                Err(error) => {
+                    // MPI may not have let go of them.
+                    std::mem::take(&mut parcel.bytes).leak();
+                    Some((parcel, Err(error)))
+                }
+            }
+        }
+    }
+
+    /// Sends the open parcel at this place. The next poll reports its frames.
+    fn seal(&mut self, place: usize) {
+        let (to, parcel) = self.open.remove(place);
+        if let Some((parcel, result)) = self.dispatch(to, parcel) {
+            self.ended.push((Purpose::Parcel(to, parcel), result));
+        }
+    }
+
+    fn seal_all(&mut self) {
+        while !self.open.is_empty() {
+            self.seal(0);
         }
     }
 
@@ -133,10 +157,15 @@ impl MpiNetwork {
         sink: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), Error> {
         match purpose {
-            Purpose::Frame(to, bytes, token) => {
-                self.pool.give(bytes);
-                let Some(token) = token else { return result };
-                sink(Event::FrameSent(to, token, result));
+            Purpose::Parcel(to, parcel) => {
+                for &token in parcel.tokens.iter().flatten() {
+                    sink(Event::FrameSent(to, token, result.clone()));
+                }
+                let has_control = parcel.tokens.iter().any(Option::is_none);
+                self.pool.give(parcel);
+                if has_control {
+                    return result;
+                }
             }
             Purpose::Bulk(bulk) => {
                 if result.is_ok() && bulk.rest.len > 0 {
@@ -163,37 +192,39 @@ impl Network for MpiNetwork {
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
+        burst: usize,
     ) -> Result<Handoff, Error> {
-        let mut bytes = self.pool.take();
-        bytes.extend_from_slice(bytemuck::bytes_of(header));
-        bytes.extend_from_slice(payload);
-        self.contacted.insert(to);
-        // SAFETY: `bytes` is not touched again until its request has ended.
-        unsafe {
-            let mut request = ffi::RSMPI_REQUEST_NULL;
-            call!(MPI_Isend(
-                bytes.as_ptr().cast(),
-                bytes.len() as c_int,
-                ffi::RSMPI_UINT8_T,
-                to.0 as c_int,
-                FRAME_TAG,
-                self.comm.0,
-                &mut request
-            ))?;
-            match test(&mut request) {
-                Ok(true) => self.pool.give(bytes),
-                Ok(false) => {
-                    self.requests.push(request, Purpose::Frame(to, bytes, token));
-                    return Ok(Handoff::Pending);
-                }
-                Err(error) => {
-                    // MPI may not have let go of it.
-                    std::mem::forget(bytes);
-                    return Err(error);
-                }
+        let awaits_more = |parcel: &Parcel| {
+            payload.len() >= WAITING_FRAME_LEN && parcel.has_room(FRAME_LEN, burst)
+        };
+        // An open parcel always has room for one more frame.
+        if let Some(place) = self.open.iter().position(|&(peer, _)| peer == to) {
+            let parcel = &mut self.open[place].1;
+            parcel.push(header, payload, token);
+            if !awaits_more(parcel) {
+                self.seal(place);
             }
+            return Ok(Handoff::Pending);
         }
-        Ok(Handoff::Done)
+        let mut parcel = self.pool.take();
+        parcel.push(header, payload, token);
+        if awaits_more(&parcel) {
+            if self.open.len() == OPEN_PARCELS {
+                self.seal(0);
+            }
+            self.open.push((to, parcel));
+            return Ok(Handoff::Pending);
+        }
+        let Some((parcel, result)) = self.dispatch(to, parcel) else { return Ok(Handoff::Pending) };
+        self.pool.give(parcel);
+        result.map(|()| Handoff::Done)
+    }
+
+    fn flush(&mut self) {
+        // The rest of a parcel that has arrived is likely to be forwarded too.
+        if !self.inbox.is_unpacking() {
+            self.seal_all();
+        }
     }
 
     unsafe fn send_bulk(
@@ -225,24 +256,35 @@ impl Network for MpiNetwork {
     }
 
     fn poll(&mut self, frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
-        if self.requests.len() > 0 {
-            let mut ended = std::mem::take(&mut self.ended);
+        if self.inbox.unpack(&mut self.pool, sink) {
+            return Ok(());
+        }
+        self.seal_all();
+        // What is known without asking MPI may be all that the caller waits for.
+        let is_known = !self.ended.is_empty();
+        if !is_known && self.requests.len() > 0 {
             // SAFETY: a handle leaves the batch as soon as it ends.
-            unsafe { self.requests.test(&mut ended)? };
+            unsafe { self.requests.test(&mut self.ended)? };
+        }
+        if !self.ended.is_empty() {
+            let mut ended = std::mem::take(&mut self.ended);
             let outcomes = ended.drain(..).map(|(purpose, result)| self.end(purpose, result, sink));
             // Every transfer is reported, also after an error.
             let first_error = outcomes.reduce(Result::and);
             self.ended = ended;
             first_error.transpose()?;
         }
-        if !frames {
+        if !frames || is_known {
             return Ok(());
         }
         // SAFETY: the session is open.
-        unsafe { self.inbox.poll(self.comm, &mut self.pool, sink) }
+        unsafe { self.inbox.receive(self.comm, &mut self.pool)? };
+        self.inbox.unpack(&mut self.pool, sink);
+        Ok(())
     }
 
     fn close(&mut self) -> Result<(), Error> {
+        self.seal_all();
         // Frames are matched in order, so once this one is, none is left for MPI to complain of.
         for peer in std::mem::take(&mut self.contacted) {
             // SAFETY: no memory is read.
@@ -257,13 +299,16 @@ impl Network for MpiNetwork {
                     self.comm.0,
                     &mut request
                 ))?;
-                self.requests.push(request, Purpose::Frame(peer, Vec::new(), None));
+                self.requests.push(request, Purpose::Parcel(peer, self.pool.take()));
             }
         }
         Ok(())
     }
 
     fn is_quiet(&self) -> bool {
-        self.requests.len() == 0 && self.inbox.is_empty()
+        self.requests.len() == 0
+            && self.open.is_empty()
+            && self.ended.is_empty()
+            && self.inbox.is_empty()
     }
 }

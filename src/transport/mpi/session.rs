@@ -31,6 +31,8 @@ pub(crate) struct Opened {
     pub nodes: Arc<[u32]>,
 }
 
+const WIDEST_WINDOW: usize = 1 << 20;
+
 fn network_link(same_node: bool) -> Link {
     // On one node MPI copies a long message once, where frames would be copied three times.
     let eager_below = if same_node { 4000 } else { (64 << 10) + 1 };
@@ -38,7 +40,8 @@ fn network_link(same_node: bool) -> Link {
         lane: None,
         frame: FRAME_LEN,
         eager_below,
-        window: (4 * FRAME_LEN, 256 << 10),
+        // Within a node there is no link for data to queue on.
+        window: (if same_node { WIDEST_WINDOW } else { 4 * FRAME_LEN }, WIDEST_WINDOW),
         bulk_from: eager_below,
         swap_bulk_from: eager_below,
         fused_bulk_from: eager_below,

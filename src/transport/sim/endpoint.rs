@@ -74,6 +74,7 @@ impl Network for Endpoint {
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
+        _burst: usize,
     ) -> Result<Handoff, Error> {
         let inner = &mut *self.world.lock();
         if inner.random.u8(..32) == 0 {
