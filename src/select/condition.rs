@@ -51,6 +51,7 @@ words!(Property {
 words!(Quantity {
     Size = "size",
     SizePerRank = "size/ranks",
+    SizePerNode = "size/nodes",
     Count = "count",
     Ranks = "ranks",
     Nodes = "nodes",
@@ -168,13 +169,14 @@ impl Property {
 
 impl Quantity {
     fn is_bytes(self) -> bool {
-        matches!(self, Self::Size | Self::SizePerRank)
+        matches!(self, Self::Size | Self::SizePerRank | Self::SizePerNode)
     }
 
     fn of(self, problem: &Problem) -> Option<usize> {
         match self {
             Self::Size => problem.agreed_size(),
             Self::SizePerRank => problem.agreed_size()?.checked_div(problem.ranks()),
+            Self::SizePerNode => problem.agreed_size()?.checked_div(problem.topology.nodes()),
             Self::Count => problem.agreed_count(),
             Self::Ranks => Some(problem.ranks()),
             Self::Nodes => Some(problem.topology.nodes()),

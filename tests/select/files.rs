@@ -17,6 +17,8 @@ fn the_frozen_file_keeps_its_meaning() {
         (call(Alltoall, 4, 1500), "pairwise"),
         (call(Alltoall, 4, 1501), "shuffle"),
         (call(Alltoall, 4, 99), "bruck"),
+        (spread(call(Broadcast, 8, 4096), 2), "two-level-chain"),
+        (spread(call(Broadcast, 8, 4095), 2), "two-level"),
         (spread(call(Allreduce, 8, 1), 2), "two-level"),
         (spread(call(Allreduce, 10, 1), 2), "recursive-doubling"),
         (spread(call(Allreduce, 8, 1), 3), "recursive-doubling"),
