@@ -153,7 +153,7 @@ fn check_races(schedule: &Schedule) -> Result<(), Fault> {
     }
     reach.refute()?.map_or(Ok(()), |Ordering { earlier, later }| {
         let other = Site::new(schedule.shape().rank, earlier);
-        let complaint = format_args!(
+        let complaint = format!(
             "races with {}: they share bytes that one of them writes, and neither waits for the \
              other",
             other.describe(schedule)
