@@ -101,7 +101,6 @@ impl Core {
                     self.begin(key.slot);
                 }
             } else if !self.flush(wire) {
-                wire.flush();
                 return moved;
             }
             moved = true;
@@ -120,10 +119,10 @@ impl Core {
         satisfied: &impl Fn(&Self) -> bool,
     ) -> bool {
         let mut moved = self.settle(wire);
-        for lane in 0..wire.lanes.len() {
+        'lanes: for lane in 0..wire.lanes.len() {
             for _ in 0..FRAMES_PER_PASS {
                 if moved && satisfied(self) {
-                    return true;
+                    break 'lanes;
                 }
                 if !wire
                     .lanes
@@ -145,6 +144,7 @@ impl Core {
                 moved = true;
             }
         }
+        wire.flush();
         moved
     }
 
@@ -160,7 +160,12 @@ impl Core {
             }
         });
         if let Err(error) = polled {
-            found |= self.fail_all(&error);
+            if self.fail_all(&error) {
+                found = true;
+            } else if self.unreceived.is_none() {
+                // Only once, or an error that persists would count as progress for ever.
+                self.report_unreceived(error);
+            }
         }
         found
     }

@@ -218,7 +218,7 @@ impl Shared {
     }
 
     pub(super) fn drive_while_moving(&self) {
-        while self.poll(self.lock(), &|_| false).1 {}
+        while self.pass(self.lock(), true, &|_| false).1 {}
     }
 
     /// Returns once no operation holds a loan of the scope.

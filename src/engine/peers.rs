@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::arrivals::ArrivalKey;
 use super::operation::OpKey;
 use super::window::Window;
-use crate::transport::{Flags, FrameKind, Header, Link, Links, ProcessId, Tag};
+use crate::transport::{Flags, FrameKind, Header, Link, Links, MessageName, ProcessId, Tag};
 
 /// What a frame counts for beyond its payload, so that empty messages are bounded too.
 pub(super) const FRAME_COST: usize = 128;
@@ -69,6 +69,8 @@ pub(super) struct Peer {
     /// Whether the peer wants offers.
     pub congested: bool,
     pub stream: Stream,
+    /// The message that the stream belongs to.
+    pub streamed: MessageName,
     /// What has been taken from the peer since the last credit.
     pub taken: usize,
     /// What is held for receives that have not started.
@@ -122,6 +124,7 @@ impl Peers {
                 window: Window::new(link.window.0, link.window.1),
                 congested: false,
                 stream: Stream::Nowhere,
+                streamed: MessageName::default(),
                 taken: 0,
                 early: 0,
             });

@@ -24,9 +24,13 @@ impl Core {
         match header.kind {
             FrameKind::DATA => {
                 self.peers.count_taken(from, header, payload.len());
+                let peer = self.peers.get(from);
+                if (payload.len() as u64) < header.value {
+                    peer.streamed = header.message_name();
+                }
                 // A sender whose operation failed leaves its last message unfinished.
                 if let Stream::Arrival(abandoned) =
-                    std::mem::replace(&mut self.peers.get(from).stream, Stream::Nowhere)
+                    std::mem::replace(&mut peer.stream, Stream::Nowhere)
                 {
                     self.discard_arrival(abandoned);
                 }
@@ -36,7 +40,7 @@ impl Core {
             }
             FrameKind::MORE => {
                 self.peers.count_taken(from, header, payload.len());
-                return self.on_more(from, payload);
+                return self.on_more(from, header, payload);
             }
             FrameKind::CREDIT | FrameKind::ACCEPT => {
                 let peer = self.peers.get(from);
@@ -70,9 +74,11 @@ impl Core {
         }
     }
 
-    fn on_more(&mut self, from: ProcessId, payload: &[u8]) {
+    fn on_more(&mut self, from: ProcessId, header: &Header, payload: &[u8]) {
         let peer = self.peers.get(from);
         match peer.stream {
+            // MPI has lost the end of one message and the start of this one. Both will fail.
+            _ if peer.streamed != header.message_name() => {}
             Stream::Nowhere => {}
             Stream::Inbound(key) => self.absorb(key, payload),
             Stream::Arrival(key) => {

@@ -116,6 +116,7 @@ impl Shared {
             {
                 core.finish_job(slot, job, result);
                 core.settle(wire);
+                wire.flush();
             }
         }
         state
@@ -150,6 +151,7 @@ impl Shared {
         };
         let key = core.enqueue(context, launch, steps);
         core.settle(wire);
+        wire.flush();
         let outstanding = self.run_deferred(state).core.outstanding;
         if let Some(thread) = self.working_thread().filter(|_| outstanding > 0) {
             thread.unpark();

@@ -61,7 +61,7 @@ impl Window {
     pub fn admit(&self, cost: usize, polls_seldom: bool) -> Option<bool> {
         let width = self.width(polls_seldom);
         // A window that has shrunk may be full with no credit to come.
-        (self.in_flight < width || self.in_flight == self.unasked)
+        (self.in_flight < width || self.in_flight <= self.unasked)
             .then_some(self.unasked + cost >= width / 4)
     }
 
@@ -123,6 +123,16 @@ mod tests {
         assert_eq!(settled(Duration::from_micros(100), 25e6), BOUNDS.0);
         assert_eq!(settled(Duration::from_micros(100), 1e10), BOUNDS.1);
         assert_eq!(settled(Duration::from_millis(20), 1e8), BOUNDS.1);
+    }
+
+    #[test]
+    fn a_credit_from_before_a_write_off_does_not_close_the_window() {
+        let mut window = Window::new(BOUNDS.0, BOUNDS.1);
+        window.count_sent(20 << 10, true);
+        window.write_off();
+        window.count_sent(60 << 10, false);
+        window.count_credit(20 << 10, false);
+        assert_eq!(window.admit(1, false), Some(true));
     }
 
     #[test]

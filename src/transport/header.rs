@@ -21,12 +21,22 @@ pub(crate) struct Header {
     pub index: u32,
     /// Which of the operation's schedules it belongs to.
     pub stage: u32,
-    /// A hash of the algorithm, the root and the other things that all ranks must agree on.
+    /// A hash of the algorithm, the root and the other things that both sides must agree on.
     pub fingerprint: u32,
     pub kind: FrameKind,
     pub flags: Flags,
     /// The sender's collective.
     pub collective: u16,
+}
+
+/// What all the frames of one message have in common, and those of no other from that sender.
+pub(crate) type MessageName = (u64, u64, u32, u32, bool);
+
+impl Header {
+    #[inline(always)]
+    pub fn message_name(&self) -> MessageName {
+        (self.context, self.sequence, self.stage, self.index, self.flags.has(Flags::ACCEPTED))
+    }
 }
 
 /// What a frame is for.

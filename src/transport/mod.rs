@@ -12,7 +12,7 @@ mod wire;
 
 use std::time::Duration;
 
-pub(crate) use header::{Flags, FrameKind, Header};
+pub(crate) use header::{Flags, FrameKind, Header, MessageName};
 pub(crate) use wire::{Link, Links, Wire};
 
 use crate::Error;
@@ -66,7 +66,7 @@ pub(crate) trait Network: Send {
         burst: usize,
     ) -> Result<Handoff, Error>;
 
-    /// Says that no more frames will be sent before the next `poll`.
+    /// Sends the frames that wait for others.
     fn flush(&mut self) {}
 
     /// # Safety

@@ -12,6 +12,8 @@ use mpi::ffi::{self, *};
 pub enum Fault {
     /// MPI is given a rank that does not exist, and so raises a real error.
     Send,
+    /// As `Send`, once this many sends have passed.
+    LaterSend(usize),
     /// As `Send`.
     Receive,
     /// As `Send`.
@@ -88,6 +90,9 @@ interpose! {
     fn MPI_Isend(data: *const c_void, count: c_int, kind: MPI_Datatype, to: c_int, tag: c_int,
                  comm: MPI_Comm, request: *mut MPI_Request) {
         SENDS.set(SENDS.get() + 1);
+        if let Some(Fault::LaterSend(spared)) = ARMED.get() {
+            ARMED.set(Some(spared.checked_sub(1).map_or(Fault::Send, Fault::LaterSend)));
+        }
         PMPI_Isend(data, count, kind, rank_unless(Fault::Send, to), tag, comm, request)
     }
 

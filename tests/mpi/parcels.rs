@@ -1,7 +1,6 @@
 //! Frames that travel together as one MPI message.
 
 use collecta::{Engine, ErrorKind};
-use mpi::traits::*;
 
 use crate::fixture::*;
 use crate::interpose::{Fault, count_sends, with_fault};
@@ -41,15 +40,33 @@ fn frames_for_more_peers_than_have_open_parcels_keep_their_order() {
     });
 }
 
+/// One of the parcels holds the end of the first message and the start of the second.
 #[test]
-fn a_parcel_that_cannot_be_sent_fails_its_operation_and_no_later_one() {
+fn a_parcel_that_is_lost_mixes_no_messages_and_fails_no_later_operation() {
+    const LEN: usize = 1_100_000;
     on_frames_only(2, |comm| {
-        let broadcast = comm.broadcast(0, addends(comm, LONG));
-        // Once the offer is accepted, the root's next send is the first parcel.
-        while comm.rank() == 1 && count_sends(|| drop(comm.engine().progress())) == 0 {}
-        mpi::topology::SimpleCommunicator::world().barrier();
-        let result = with_fault((comm.rank() == 0).then_some(Fault::Send), || broadcast.wait());
-        assert_fails(result, &[ErrorKind::Transport, ErrorKind::PeerFailed], &["MPI_Isend"]);
-        assert_usable(comm);
+        let mut failures = 0;
+        for spared in 0..32 {
+            let given = |value| vec![if comm.rank() == 0 { value } else { 0_u8 }; LEN];
+            let broadcasts = [1, 2].map(|value| (value, comm.broadcast(0, given(value))));
+            let fault = (comm.rank() == 0).then_some(Fault::LaterSend(spared));
+            for (value, result) in
+                with_fault(fault, || broadcasts.map(|(value, op)| (value, op.wait())))
+            {
+                failures += usize::from(result.is_err());
+                match result {
+                    Ok(data) => {
+                        assert!(data == vec![value; LEN], "wrong data after {spared} sends")
+                    }
+                    failed => assert_fails(
+                        failed,
+                        &[ErrorKind::Transport, ErrorKind::PeerFailed],
+                        &["MPI_Isend"],
+                    ),
+                }
+            }
+            assert_usable(comm);
+        }
+        assert!(failures > 0);
     });
 }

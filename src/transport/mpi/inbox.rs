@@ -42,11 +42,7 @@ impl Inbox {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.arriving.is_empty() && !self.is_unpacking()
-    }
-
-    pub fn is_unpacking(&self) -> bool {
-        self.unpacking.is_some()
+        self.arriving.is_empty() && self.unpacking.is_none()
     }
 
     /// Reports the next frame of the parcel that has arrived. Returns whether there was a parcel.

@@ -118,12 +118,6 @@ impl MpiNetwork {
         }
     }
 
-    fn seal_all(&mut self) {
-        while !self.open.is_empty() {
-            self.seal(0);
-        }
-    }
-
     /// Posts the next part of a transfer.
     ///
     /// # Safety
@@ -197,14 +191,19 @@ impl Network for MpiNetwork {
         let awaits_more = |parcel: &Parcel| {
             payload.len() >= WAITING_FRAME_LEN && parcel.has_room(FRAME_LEN, burst)
         };
-        // An open parcel always has room for one more frame.
-        if let Some(place) = self.open.iter().position(|&(peer, _)| peer == to) {
-            let parcel = &mut self.open[place].1;
-            parcel.push(header, payload, token);
-            if !awaits_more(parcel) {
-                self.seal(place);
+        match self.open.iter().position(|&(peer, _)| peer == to) {
+            // A control frame goes alone, so that the engine learns at once if it must try again.
+            Some(place) if token.is_none() => self.seal(place),
+            Some(place) => {
+                // An open parcel always has room for one more frame.
+                let parcel = &mut self.open[place].1;
+                parcel.push(header, payload, token);
+                if !awaits_more(parcel) {
+                    self.seal(place);
+                }
+                return Ok(Handoff::Pending);
             }
-            return Ok(Handoff::Pending);
+            None => {}
         }
         let mut parcel = self.pool.take();
         parcel.push(header, payload, token);
@@ -221,9 +220,8 @@ impl Network for MpiNetwork {
     }
 
     fn flush(&mut self) {
-        // The rest of a parcel that has arrived is likely to be forwarded too.
-        if !self.inbox.is_unpacking() {
-            self.seal_all();
+        while !self.open.is_empty() {
+            self.seal(0);
         }
     }
 
@@ -259,7 +257,7 @@ impl Network for MpiNetwork {
         if self.inbox.unpack(&mut self.pool, sink) {
             return Ok(());
         }
-        self.seal_all();
+        self.flush();
         // What is known without asking MPI may be all that the caller waits for.
         let is_known = !self.ended.is_empty();
         if !is_known && self.requests.len() > 0 {
@@ -284,7 +282,7 @@ impl Network for MpiNetwork {
     }
 
     fn close(&mut self) -> Result<(), Error> {
-        self.seal_all();
+        self.flush();
         // Frames are matched in order, so once this one is, none is left for MPI to complain of.
         for peer in std::mem::take(&mut self.contacted) {
             // SAFETY: no memory is read.
