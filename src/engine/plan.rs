@@ -199,11 +199,11 @@ fn number_messages(
     let mut by_peer = BTreeMap::<_, Vec<u32>>::new();
     for (step, id) in schedule.steps().iter().zip(0..) {
         if let Some(rank) = step.action.peer() {
-            by_peer.entry(group.process(rank)).or_default().push(id);
+            by_peer.entry((group.process(rank), rank)).or_default().push(id);
         }
     }
-    let channels = by_peer.into_iter().zip(0..).map(|((peer, steps), position)| {
-        let pair = agreement.pairs.get(&group.rank_of(peer)).unwrap_or(&0);
+    let channels = by_peer.into_iter().zip(0..).map(|(((peer, rank), steps), position)| {
+        let pair = agreement.pairs.get(&rank).unwrap_or(&0);
         let mut channel = Channel {
             peer,
             fingerprint: agreement.fingerprint ^ pair,
