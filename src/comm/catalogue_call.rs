@@ -133,6 +133,7 @@ impl Comm {
             Some(Forced::Unknown(_)) => 1,
             Some(Forced::Listed(place)) => 2 + place,
         };
+        let operator = kernel.as_ref().map(Kernel::facts);
         Request {
             kernel,
             variant: algorithm << 2
@@ -141,6 +142,7 @@ impl Comm {
             lists: arguments.counts,
             ..Request::new(Call {
                 root: arguments.root,
+                operator,
                 ..Call::new::<T>(Kind::of(arguments.collective))
             })
         }

@@ -11,7 +11,7 @@ use super::Engine;
 use super::joined::{Joined, JoinedCache};
 use crate::algorithms::{Topology, catalogue, is_spelling_of};
 use crate::buffer::Layout;
-use crate::engine::{ContextKey, Group};
+use crate::engine::{ContextKey, Group, Label};
 
 /// A communicator, whose methods start collectives.
 ///
@@ -22,7 +22,7 @@ use crate::engine::{ContextKey, Group};
 pub struct Comm {
     inner: Arc<Inner>,
     pub(super) algorithm: Option<Forced>,
-    pub(super) label: Option<Arc<str>>,
+    pub(super) label: Option<Arc<Label>>,
 }
 
 struct Inner {
@@ -117,10 +117,10 @@ impl Comm {
     }
 
     /// A view of this communicator whose operations carry a label in errors, reports and traces.
-    /// Communicators that are made from the view keep it.
+    /// All ranks must give a call the same label. Communicators that are made from the view keep it.
     #[must_use]
     pub fn with_label(&self, label: impl Into<Arc<str>>) -> Self {
-        Self { label: Some(label.into()), ..self.clone() }
+        Self { label: Some(Label::new(label.into())), ..self.clone() }
     }
 
     /// A communicator of the same ranks with its own order of operations, as another task or

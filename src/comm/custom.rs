@@ -76,7 +76,7 @@ impl Comm {
             ..Request::new(Call::new::<T>(Kind::RUN))
         };
         self.start_pair(request, send, recv, |_| {
-            Ok(Blueprint { schedule: schedule.clone(), agreement: Agreement::default() })
+            Ok(Blueprint::new(schedule.clone(), Agreement::default()))
         })
     }
 }

@@ -111,7 +111,7 @@ struct OneStage<T> {
 
 impl<T: Pod + Send> Program for OneStage<T> {
     fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error> {
-        let Some(Blueprint { schedule, agreement }) = self.blueprint.take().transpose()? else {
+        let Some(Blueprint { schedule, agreement, .. }) = self.blueprint.take().transpose()? else {
             self.completed = true;
             return Ok(None);
         };

@@ -213,6 +213,8 @@ impl Comm {
             refusal,
         } = request;
         let (size, kind, root) = (size_of::<T>(), call.kind, call.root.unwrap_or(0));
+        let element = std::ptr::from_ref(call.element).addr();
+        let operator = call.operator.map_or(0, |operator| std::ptr::from_ref(operator).addr());
         let mut launch = Launch {
             call,
             input: send,
@@ -248,7 +250,8 @@ impl Comm {
                     | usize::from(input) << 2
                     | usize::from(output) << 1
                     | usize::from(keeps_output);
-                let words = [flags, root as usize, size, lengths.send, lengths.recv, variant];
+                let words =
+                    [flags, root as usize, element, operator, lengths.send, lengths.recv, variant];
                 Steps::Cached(PlanKey { words, lists }, move || draw(lengths))
             }
             Some(error) => Steps::Refused(error),
@@ -275,7 +278,7 @@ impl Comm {
 
     #[cold]
     fn span(&self, call: &Call) -> Arc<tracing::Span> {
-        let (collective, label) = (call.kind.name(), call.label.as_deref());
+        let (collective, label) = (call.kind.name(), call.label());
         let sequence = self.engine().shared().next_sequence(self.context());
         Arc::new(
             tracing::debug_span!(target: "collecta", "operation", collective, sequence, rank = self.rank(), root = call.root, label),

@@ -9,6 +9,7 @@ mod custom;
 mod derived;
 mod engine;
 pub mod exchange;
+mod exit;
 mod future;
 mod grid;
 mod joined;

@@ -39,7 +39,7 @@ impl Planner {
     /// A stage, with no buffers yet, by the algorithm that the rules pick. All ranks must have equal
     /// `facts`.
     pub fn stage(&self, problem: &Problem, facts: impl Hash) -> Result<Stage<'static>, Error> {
-        let Blueprint { schedule, agreement } =
+        let Blueprint { schedule, agreement, .. } =
             self.engine.plan(problem, self.rank, None, facts)?;
         // The size of a stage is not the caller's, so an error should not name it.
         Ok(Stage { agreement: Agreement { size: None, ..agreement }, ..Stage::new(schedule) })
@@ -65,6 +65,11 @@ impl Engine {
         Ok(Blueprint {
             schedule: algorithm.build(problem, rank).map_err(Error::argument)?,
             agreement,
+            lone_operand: match problem.collective {
+                Collective::Scan => rank == 0,
+                Collective::Exscan => rank == 1,
+                _ => problem.ranks() == 1,
+            },
         })
     }
 }

@@ -105,6 +105,7 @@ impl Simulator {
     ///
     /// # Errors
     /// A deadlock, with the seed. The operations that were waiting each fail with their own step.
+    /// Or an error that neither its caller nor a drain received, which would fail a real job too.
     ///
     /// # Panics
     /// If a rank does. The seed is printed, and the other ranks' operations fail.
@@ -145,12 +146,16 @@ impl Simulator {
             spawned.into_iter().map(|rank| rank.join().and_then(|ended| ended)).collect::<Vec<_>>()
         });
 
-        let (mut results, mut panics) = (Vec::new(), Vec::new());
-        for ended in ended {
+        let (mut results, mut panics, mut unreceived) = (Vec::new(), Vec::new(), None);
+        for (rank, ended) in ended.into_iter().enumerate() {
             match ended {
                 Ok(Ended::Returned(result)) => results.push(result),
                 Ok(Ended::PanickedFirst(panic)) | Err(panic) => panics.insert(0, panic),
                 Ok(Ended::PanickedLater(panic)) => panics.push(panic),
+                Ok(Ended::Unreceived(error)) => {
+                    let cause = format!("an error that no caller received on rank {rank}: {error}");
+                    unreceived.get_or_insert(Error::new(error.kind(), cause));
+                }
                 Ok(Ended::NeverRan) => {}
             }
         }
@@ -162,7 +167,9 @@ impl Simulator {
                 eprintln!("collecta: a rank panicked while {replay}");
                 resume_unwind(panic)
             }
-            (halted, None) => halted.map_or(Ok(results), |error| Err(error.at(replay))),
+            (halted, None) => {
+                halted.or(unreceived).map_or(Ok(results), |error| Err(error.at(replay)))
+            }
         }
     }
 
@@ -214,6 +221,10 @@ impl Simulator {
                 Ended::Returned,
             );
             shared.shut_down(None, || world.meet());
+            let ended = match (ended, shared.unreceived()) {
+                (Ended::Returned(_), Some(error)) => Ended::Unreceived(error),
+                (ended, _) => ended,
+            };
             ended
         }));
         world.pass_turn();
@@ -223,6 +234,8 @@ impl Simulator {
 
 enum Ended<R> {
     Returned(R),
+    /// It returned, and left this error behind.
+    Unreceived(Error),
     PanickedFirst(Box<dyn std::any::Any + Send>),
     /// Most likely because its operations failed after another's panic.
     PanickedLater(Box<dyn std::any::Any + Send>),

@@ -132,5 +132,6 @@ extern "C" fn finalize(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_voi
     super::attach::await_callers();
     // SAFETY: as above, and shutting down dropped the wire.
     unsafe { session.close() };
+    super::exit::judge_at_exit(engine);
     ffi::MPI_SUCCESS as c_int
 }

@@ -11,12 +11,12 @@ use crate::Error;
 /// Everything that a call's plan depends on. Two calls with equal keys share a plan.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct PlanKey<'a> {
-    pub words: [usize; 6],
+    pub words: [usize; 7],
     pub lists: [&'a [usize]; 2],
 }
 
 struct Entry {
-    words: [usize; 6],
+    words: [usize; 7],
     lists: [Box<[usize]>; 2],
     plan: Arc<Plan>,
 }
@@ -29,9 +29,9 @@ impl Entry {
             ours.len() == theirs.len() && (ours.is_empty() || ours == theirs)
         };
         // As a whole the arrays would be compared by a call.
-        let [a, b, c, d, e, f] = self.words;
-        let [g, h, i, j, k, l] = key.words;
-        (a, b, c, d, e, f) == (g, h, i, j, k, l)
+        let [a, b, c, d, e, f, m] = self.words;
+        let [g, h, i, j, k, l, n] = key.words;
+        (a, b, c, d, e, f, m) == (g, h, i, j, k, l, n)
             && same(&self.lists[0], key.lists[0])
             && same(&self.lists[1], key.lists[1])
     }

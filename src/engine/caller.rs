@@ -52,3 +52,20 @@ impl Nested {
         result
     }
 }
+
+/// Ends the process if the section that it guards unwinds, which would free memory that is in flight.
+/// Users' panics are caught before they get here, so only a fault of this crate does.
+pub(super) struct NoUnwinding;
+
+impl NoUnwinding {
+    #[inline(always)]
+    pub fn end(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for NoUnwinding {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}

@@ -59,17 +59,17 @@ impl Core {
 impl Operation {
     /// As in `#3 allreduce of 2 f32 (8 bytes) with sum by ring`.
     fn in_full(&self) -> String {
-        let (mut text, element) = (self.name(), self.call.element_type);
+        let (mut text, element) = (self.name(), self.call.element.name());
         let agreement = self.current_plan().map(|plan| &plan.agreement);
         let _ = match agreement.and_then(|agreement| agreement.size) {
-            _ if self.call.element_size == 0 => Ok(()),
+            _ if self.call.element.size == 0 => Ok(()),
             Some(size) => {
-                write!(text, " of {} {element} ({size} bytes)", size / self.call.element_size)
+                write!(text, " of {} {element} ({size} bytes)", size / self.call.element.size)
             }
             None => write!(text, " of {element}"),
         };
         if let Some(kernel) = &self.kernel {
-            let _ = write!(text, " with {}", kernel.name());
+            let _ = write!(text, " with {}", (kernel.facts().name)());
         }
         if let Some(algorithm) = agreement.and_then(|agreement| agreement.algorithm) {
             let _ = write!(text, " by {algorithm}");

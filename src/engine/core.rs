@@ -162,7 +162,7 @@ impl Core {
         if let Err(error) = polled {
             if self.fail_all(&error) {
                 found = true;
-            } else if self.unreceived.is_none() {
+            } else if self.unreceived.is_none() && !self.leaving {
                 // Only once, or an error that persists would count as progress for ever.
                 self.report_unreceived(error);
             }

@@ -145,10 +145,7 @@ impl Job {
             Self::Stage(program) => {
                 Ok(program.get_mut().next_stage()?.map_or(Yield::Nothing, |stage| {
                     Yield::Stage(Box::new(BoundStage {
-                        blueprint: Blueprint {
-                            schedule: stage.schedule,
-                            agreement: stage.agreement,
-                        },
+                        blueprint: Blueprint::new(stage.schedule, stage.agreement),
                         input: RawBytes::reading(stage.input),
                         output: RawBytes::writing(stage.output),
                         messages: stage.messages.into_iter().map(RawBytes::reading).collect(),

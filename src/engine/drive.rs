@@ -225,6 +225,7 @@ impl Shared {
     pub fn close_scope(&self, ticket: Ticket) {
         let Some(scope) = ticket.scope else { return };
         let is_free = |core: &Core| core.scopes[scope] == 0;
+        let in_flight = super::caller::NoUnwinding;
         if std::thread::panicking() && !is_free(&self.lock().core) {
             // The peers may never finish their side, and the memory is about to go.
             self.abort("a panic is unwinding a scope with a loan in flight");
@@ -236,5 +237,6 @@ impl Shared {
             std::thread::yield_now();
         }
         self.lock().core.scopes.remove(scope);
+        in_flight.end();
     }
 }

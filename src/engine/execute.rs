@@ -44,7 +44,7 @@ impl Core {
             Action::Reduce { left, right, into } => {
                 let (left, right, into) = (op.bytes(left), op.bytes(right), op.bytes(into));
                 match &op.kernel {
-                    Some(kernel) if !kernel.is_user_code() => {
+                    Some(kernel) if kernel.builtin().is_some() => {
                         // SAFETY: the plan was checked: the regions are in bounds, are whole
                         // elements, coincide or are apart, and no unordered step uses them.
                         unsafe { kernel.apply(left.start, right.start, into.start, into.len) };
@@ -160,6 +160,20 @@ impl Core {
 }
 
 impl Operation {
+    /// Applies the operator to an output that met no other operand.
+    #[cold]
+    pub(super) fn conclude_lone_operand(&mut self) {
+        let Some(alone) = self.kernel.as_ref().and_then(|kernel| kernel.alone()) else { return };
+        // SAFETY: every step has completed, so nothing else uses the output.
+        let (output, size) = (unsafe { self.output.bytes.as_mut_slice() }, self.call.element.size);
+        match &self.output.layout {
+            Some(layout) => layout
+                .blocks()
+                .for_each(|block| alone(&mut output[block.start * size..block.end * size])),
+            None => alone(output),
+        }
+    }
+
     /// The steps that wait for the same code as this one.
     pub(super) fn waiting_like(&mut self, step: u32) -> &mut VecDeque<u32> {
         let reduces = matches!(self.plan().action(step), Action::Reduce { .. });
@@ -179,8 +193,8 @@ impl Operation {
         // layout, and the layout was checked against the buffer at the call.
         unsafe {
             match (layout_of(from.buffer), layout_of(to.buffer)) {
-                (Some(layout), _) => layout.pack(self.call.element_size, source, target),
-                (_, Some(layout)) => layout.unpack(self.call.element_size, source, target),
+                (Some(layout), _) => layout.pack(self.call.element.size, source, target),
+                (_, Some(layout)) => layout.unpack(self.call.element.size, source, target),
                 _ if from.len <= LONGEST_WHOLE_COPY => {
                     target.copy_from_nonoverlapping(source, from.len)
                 }

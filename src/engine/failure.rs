@@ -191,6 +191,11 @@ impl Core {
             .arrivals
             .iter()
             .filter(|arrival| matches!(arrival.header.kind, FrameKind::DATA | FrameKind::OFFER));
+        // A sender whose operation failed has an error of its own.
+        let name = |header: &Header| (header.context, header.sequence);
+        let notices = self.arrivals.iter().filter(|it| it.header.kind == FrameKind::FAILURE);
+        let failed: rustc_hash::FxHashSet<_> = notices.map(|it| name(&it.header)).collect();
+        let messages = messages.filter(|arrival| !failed.contains(&name(&arrival.header)));
         if let Some(first) = messages.min_by_key(|arrival| arrival.header.sequence) {
             let (process, sequence, kind) =
                 (first.from.0, first.header.sequence, Kind(first.header.collective).name());

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
 use crate::algorithms::Collective;
+use crate::op::OperatorFacts;
 
 /// The method that started an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,31 +60,79 @@ impl Kind {
     }
 }
 
-/// What the caller said about one operation.
+/// The type of a call's elements or messages. Equal addresses mean equal facts.
+#[derive(Debug)]
+pub(crate) struct Element {
+    pub size: usize,
+    name: fn() -> &'static str,
+}
+
+impl Element {
+    /// For elements that travel as they are.
+    #[inline]
+    pub fn of<T>() -> &'static Self {
+        Self::encoding::<T, T>()
+    }
+
+    /// For messages of type `M` that travel as elements of type `T`.
+    #[inline]
+    pub fn encoding<M, T>() -> &'static Self {
+        &const { Self { size: size_of::<T>(), name: std::any::type_name::<M> } }
+    }
+
+    pub fn name(&self) -> &'static str {
+        (self.name)()
+    }
+}
+
+/// A caller's name for some operations. It is hashed once, so that no call pays for that.
+#[derive(Debug)]
+pub(crate) struct Label {
+    pub text: Arc<str>,
+    digest: u32,
+}
+
+impl Label {
+    pub fn new(text: Arc<str>) -> Arc<Self> {
+        Arc::new(Self { digest: digest(("label", &text)), text })
+    }
+}
+
+/// What the caller said about one operation, apart from its data. All ranks must say the same.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
     pub kind: Kind,
     pub root: Option<i32>,
-    pub element_size: usize,
-    pub element_type: &'static str,
-    pub label: Option<Arc<str>>,
+    pub element: &'static Element,
+    pub operator: Option<&'static OperatorFacts>,
+    pub label: Option<Arc<Label>>,
 }
 
 impl Call {
+    #[inline]
     pub fn new<T>(kind: Kind) -> Self {
-        Self {
-            kind,
-            root: None,
-            element_size: size_of::<T>(),
-            element_type: std::any::type_name::<T>(),
-            label: None,
-        }
+        Self { kind, root: None, element: Element::of::<T>(), operator: None, label: None }
+    }
+
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_ref().map(|label| &*label.text)
+    }
+
+    /// Stands for the element type and the operator. It is slow, so plans hold it.
+    pub(super) fn signature(&self) -> u32 {
+        digest((self.element.name(), self.operator.map(|operator| (operator.name)())))
+    }
+
+    /// Stands for the label, which may change with every call of one plan.
+    #[inline(always)]
+    pub(super) fn label_digest(&self) -> u32 {
+        self.label.as_ref().map_or(0, |label| label.digest)
     }
 
     #[inline(always)]
     pub(super) fn take_from(&mut self, other: &mut Self) {
         (self.kind, self.root, self.label) = (other.kind, other.root, other.label.take());
-        (self.element_size, self.element_type) = (other.element_size, other.element_type);
+        (self.element, self.operator) = (other.element, other.operator);
     }
 }
 
@@ -93,7 +142,7 @@ impl fmt::Display for Call {
         if let Some(root) = self.root {
             write!(f, "(root {root})")?;
         }
-        self.label.as_ref().map_or(Ok(()), |label| write!(f, " {label:?}"))
+        self.label().map_or(Ok(()), |label| write!(f, " {label:?}"))
     }
 }
 
@@ -113,8 +162,15 @@ pub(crate) struct Agreement {
 impl Agreement {
     /// For ranks that must all have equal `facts`.
     pub fn on(facts: impl Hash) -> Self {
-        Self { fingerprint: (hash(facts) >> 24) as u32, ..Self::default() }
+        Self { fingerprint: digest(facts), ..Self::default() }
     }
+}
+
+/// A short hash for ranks to compare. Unlike [`hash`] it mixes well enough to be cut.
+pub(crate) fn digest(value: impl Hash) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish() as u32
 }
 
 /// A hash that is the same in every process of a job.

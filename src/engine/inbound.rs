@@ -293,7 +293,7 @@ impl Operation {
         let step = plan.links[receive as usize].fused?;
         let Action::Reduce { left, right, into } = *plan.action(step) else { return None };
         if self.steps[step as usize].unmet != 1
-            || self.kernel.as_ref().is_none_or(|kernel| kernel.is_user_code())
+            || self.kernel.as_ref().is_none_or(|kernel| kernel.builtin().is_none())
         {
             return None;
         }

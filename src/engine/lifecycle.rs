@@ -102,7 +102,7 @@ impl Core {
         }
         match steps {
             Steps::Cached(plan_key, draw) => {
-                let compile = || Plan::compile(draw()?, op.packing, &context.group);
+                let compile = || Plan::compile(draw()?, &op.call, op.packing, &context.group);
                 match context.cache.get_or_compile(&plan_key, compile) {
                     Ok(plan) if op.plan.as_ref().is_some_and(|last| Arc::ptr_eq(last, plan)) => {
                         op.has_plan = true
@@ -182,6 +182,9 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end_stage(&mut self, slot: u32) {
         let op = &mut self.ops[slot];
+        if op.plan().lone_operand {
+            op.conclude_lone_operand();
+        }
         let Some(extras) = &mut op.extras else { return self.end_when_free(slot) };
         op.stage = op.stage.wrapping_add(1);
         if !extras.appended.is_empty() {
@@ -200,7 +203,7 @@ impl Core {
         let op = &mut self.ops[slot];
         if let Some(schedule) = op.extras().appended.pop_front() {
             let agreement = op.plan().agreement.clone();
-            self.install(slot, Blueprint { schedule, agreement });
+            self.install(slot, Blueprint::new(schedule, agreement));
         }
     }
 
@@ -208,7 +211,7 @@ impl Core {
     pub fn install(&mut self, slot: u32, blueprint: Blueprint) {
         let op = &mut self.ops[slot];
         op.steps.clear();
-        match Plan::compile(blueprint, op.packing, &self.contexts[op.context].group) {
+        match Plan::compile(blueprint, &op.call, op.packing, &self.contexts[op.context].group) {
             Ok(plan) => {
                 (op.plan, op.has_plan) = (Some(Arc::new(plan)), true);
                 self.begin_stage(slot);
@@ -251,7 +254,7 @@ impl Core {
             self.scopes[scope] -= 1;
         }
         (op.input.layout, op.output.layout, op.watch) = (None, None, None);
-        if let Some(kernel) = op.kernel.take().filter(Kernel::is_user_code) {
+        if let Some(kernel) = op.kernel.take().filter(|kernel| kernel.builtin().is_none()) {
             self.deferred.push_back(Deferred::DropKernel(kernel));
         }
         if let Some(waker) = op.waker.take() {
@@ -326,7 +329,7 @@ impl Operation {
     }
 
     fn check_fit_in_full(&self, operator_fits: bool) -> Result<(), Error> {
-        let (plan, element_size) = (self.plan(), self.call.element_size);
+        let (plan, element_size) = (self.plan(), self.call.element.size);
         let (shape, extras) = (plan.schedule.shape(), self.extras.as_deref());
         let (input_len, output_len) = (self.input.len(element_size), self.output.len(element_size));
         let messages = extras.map_or(&[][..], |extras| &extras.messages);

@@ -34,7 +34,7 @@ pub(crate) use cache::PlanKey;
 pub(crate) use caller::ThreadMark;
 pub(crate) use context::ContextKey;
 pub(crate) use group::Group;
-pub(crate) use identity::{Agreement, Call, Kind, hash};
+pub(crate) use identity::{Agreement, Call, Element, Kind, Label, hash};
 pub(crate) use lifecycle::{Launch, Outcome, Steps};
 pub(crate) use operation::OpKey;
 pub(crate) use plan::Blueprint;

@@ -208,7 +208,8 @@ impl Operation {
             context: self.context_id,
             sequence: self.sequence,
             stage: self.stage,
-            fingerprint: self.current_plan().map_or(0, |plan| plan.agreement.fingerprint),
+            fingerprint: self.current_plan().map_or(0, |plan| plan.agreement.fingerprint)
+                ^ self.call.label_digest(),
             kind,
             collective: self.call.kind.0,
             ..Header::default()
@@ -235,6 +236,10 @@ impl Operations {
         self.serial = self.serial.wrapping_add(1);
         self[slot].serial = self.serial;
         OpKey { slot, serial: self.serial }
+    }
+
+    pub fn uncollected_error(&self) -> Option<Error> {
+        self.slots.iter().find_map(|op| op.error.clone())
     }
 
     #[cold]

@@ -196,7 +196,7 @@ impl Operation {
         Header {
             value: len as u64,
             total: channel.total_out,
-            fingerprint: channel.fingerprint,
+            fingerprint: channel.fingerprint ^ self.call.label_digest(),
             index: plan.links[step as usize].index,
             flags: Flags::NONE.with(Flags::UNANNOUNCED, unannounced),
             ..self.header(kind)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::group::Group;
-use super::identity::Agreement;
+use super::identity::{Agreement, Call};
 use super::operation::StepRun;
 use crate::Error;
 use crate::analysis::check_local;
@@ -17,6 +17,14 @@ use crate::transport::ProcessId;
 pub(crate) struct Blueprint {
     pub schedule: Schedule,
     pub agreement: Agreement,
+    /// Whether the output is a reduction of one operand, which no reduce step has touched.
+    pub lone_operand: bool,
+}
+
+impl Blueprint {
+    pub fn new(schedule: Schedule, agreement: Agreement) -> Self {
+        Self { schedule, agreement, lone_operand: false }
+    }
 }
 
 /// The announced messages between this rank and one peer, as steps in the order of their numbers.
@@ -82,13 +90,20 @@ pub(super) struct Plan {
     /// The steps that have something to do at the start.
     pub roots: Vec<u32>,
     pub needs: Needs,
+    pub lone_operand: bool,
     receives: bool,
 }
 
 impl Plan {
     /// The one check that the engine's use of raw memory rests on, whoever wrote the schedule.
-    pub fn compile(blueprint: Blueprint, packing: Packing, group: &Group) -> Result<Self, Error> {
-        let Blueprint { schedule: source, agreement } = blueprint;
+    pub fn compile(
+        blueprint: Blueprint,
+        call: &Call,
+        packing: Packing,
+        group: &Group,
+    ) -> Result<Self, Error> {
+        let Blueprint { schedule: source, mut agreement, lone_operand } = blueprint;
+        agreement.fingerprint ^= call.signature();
         let (rank, ranks) = (source.shape().rank, source.shape().ranks);
         if (rank, ranks) != (group.rank, group.size) {
             return Err(Error::argument(format_args!(
@@ -143,6 +158,7 @@ impl Plan {
             listener.is_some() || channels.iter().any(|channel| !channel.recvs.is_empty());
         Ok(Self {
             receives,
+            lone_operand,
             source,
             schedule,
             shift,

@@ -200,7 +200,7 @@ impl Operation {
             (*channel.recvs.get(header.index as usize)?, channel.fingerprint)
         };
         if (header.collective, header.fingerprint, header.stage)
-            != (self.call.kind.0, fingerprint, self.stage)
+            != (self.call.kind.0, fingerprint ^ self.call.label_digest(), self.stage)
         {
             return None;
         }
@@ -225,13 +225,17 @@ impl Operation {
             )
         } else if let Some(ours) = plan.agreement.size.filter(|&ours| ours as u64 != theirs) {
             format!("rank {rank} called it with {theirs} bytes, this rank with {ours} bytes")
-        } else if pair.is_none() && header.fingerprint != plan.agreement.fingerprint {
+        } else if pair.is_none()
+            && header.fingerprint ^ self.call.label_digest() != plan.agreement.fingerprint
+        {
             format!(
-                "rank {rank} called it with another root, algorithm, element size or counts; COLLECTA_CHECK=1 shows both calls"
+                "rank {rank} called it with another root, algorithm, element type, operator, label or counts; COLLECTA_CHECK=1 shows both calls"
             )
         } else if let (None, Some(ours)) = (plan.agreement.size, pair_total) {
             format!("rank {rank} sends {theirs} bytes to this rank, which expects {ours} bytes")
-        } else if pair.is_some_and(|pair| header.fingerprint != plan.agreement.fingerprint ^ pair) {
+        } else if pair.is_some_and(|pair| {
+            header.fingerprint ^ self.call.label_digest() != plan.agreement.fingerprint ^ pair
+        }) {
             format!("rank {rank} called it with another shape, stencil or element size")
         } else {
             format!(

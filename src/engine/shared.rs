@@ -95,6 +95,11 @@ impl Shared {
         self.check_thread()
     }
 
+    /// For when subscribers may be gone.
+    pub fn report_last_words(&self, text: &str) {
+        self.host.report(&format!("collecta [rank {}]: {text}", self.process.0));
+    }
+
     pub(super) fn report(&self, text: &str) {
         self.host.report(&format!("collecta [rank {}]: {text}", self.process.0));
         tracing::warn!(target: "collecta", "{text}");

@@ -1,6 +1,7 @@
 //! Leaving without stranding a peer.
 
 use super::shared::{Shared, State};
+use crate::Error;
 
 impl Shared {
     /// Finishes all operations and lets go of the transports.
@@ -39,6 +40,12 @@ impl Shared {
         let mut state = self.lock();
         state.core.report_unclaimed();
         self.run_deferred(state).wire = None;
+    }
+
+    /// The first error that neither a caller nor a drain has received.
+    pub fn unreceived(&self) -> Option<Error> {
+        let core = &self.lock().core;
+        core.unreceived.clone().or_else(|| core.ops.uncollected_error())
     }
 
     /// Ends the job, for a panic after which the peers would wait for ever.

@@ -75,7 +75,7 @@ impl Core {
         Status {
             sequence: op.sequence,
             collective: op.call.kind.name(),
-            label: op.call.label.as_deref().map(str::to_owned),
+            label: op.call.label().map(str::to_owned),
             algorithm,
             steps: (0..schedule.as_ref().map_or(0, |schedule| schedule.steps().len()))
                 .map(state)

@@ -283,7 +283,9 @@ impl Core {
                     Some((Some(size), _)) if size as u64 != header.total => {
                         Some(format!("{both}, with {} and {size} bytes", header.total))
                     }
-                    Some((_, fingerprint)) if fingerprint != header.fingerprint => {
+                    Some((_, fingerprint))
+                        if fingerprint ^ op.call.label_digest() != header.fingerprint =>
+                    {
                         Some(format!("{both}, and the calls differ"))
                     }
                     _ => None,

@@ -8,7 +8,8 @@ use super::sealed::Combine;
 macro_rules! operators {
     ($(
         $(#[$doc:meta])*
-        $operator:ident<T: $class:ident>($name:literal, $element:ty) = |$a:ident, $b:ident| $result:expr;
+        $operator:ident<T: $class:ident>($name:literal, $element:ty) = |$a:ident, $b:ident| $result:expr
+        $(, alone: $alone:expr)?;
     )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,7 +18,12 @@ macro_rules! operators {
         impl<T: $class> Operator<$element> for $operator {}
 
         impl<T: $class> Combine<$element> for $operator {
-            const NAME: &'static str = $name;
+            const BUILTIN: Option<&'static Self> = Some(&Self);
+            $(const ALONE: Option<fn(T) -> T> = Some($alone);)?
+
+            fn name() -> String {
+                $name.to_owned()
+            }
 
             #[inline]
             fn combine(&self, $a: $element, $b: $element) -> $element {
@@ -25,6 +31,10 @@ macro_rules! operators {
             }
         }
     )*};
+}
+
+fn truth<T: Integer>(value: T) -> T {
+    T::from_truth(value.is_true())
 }
 
 operators! {
@@ -47,13 +57,16 @@ operators! {
     MaxLoc<T: Real>("maxloc", Located<T>) = |a, b| locate(a, b, T::greater);
 
     /// 1 if every value is non-zero, otherwise 0.
-    LogicalAnd<T: Integer>("logical-and", T) = |a, b| T::from_truth(a.is_true() & b.is_true());
+    LogicalAnd<T: Integer>("logical-and", T) = |a, b| T::from_truth(a.is_true() & b.is_true()),
+        alone: truth;
 
     /// 1 if any value is non-zero, otherwise 0.
-    LogicalOr<T: Integer>("logical-or", T) = |a, b| T::from_truth(a.is_true() | b.is_true());
+    LogicalOr<T: Integer>("logical-or", T) = |a, b| T::from_truth(a.is_true() | b.is_true()),
+        alone: truth;
 
     /// 1 if an odd number of values are non-zero, otherwise 0.
-    LogicalXor<T: Integer>("logical-xor", T) = |a, b| T::from_truth(a.is_true() ^ b.is_true());
+    LogicalXor<T: Integer>("logical-xor", T) = |a, b| T::from_truth(a.is_true() ^ b.is_true()),
+        alone: truth;
 
     /// The bits that are set in every value.
     BitAnd<T: Integer>("bit-and", T) = |a, b| a & b;

@@ -31,6 +31,13 @@ pub fn commutative<T: Pod, F: Fn(T, T) -> T + Send + 'static>(combine: F) -> Com
     Commutative(combine)
 }
 
+/// The path of a named function. A closure's says only where it stands, and a root may well write
+/// its copy elsewhere than the other ranks do.
+fn function_name<F>() -> Option<&'static str> {
+    let name = std::any::type_name::<F>();
+    (size_of::<F>() == 0 && !name.contains("{{closure}}")).then_some(name)
+}
+
 macro_rules! closure_operator {
     ($operator:ident, $name:literal, commutative: $commutative:literal) => {
         #[doc = concat!("The operator that [`", $name, "`] returns.")]
@@ -39,10 +46,12 @@ macro_rules! closure_operator {
 
         impl<T: Pod, F: Fn(T, T) -> T + Send + 'static> Operator<T> for $operator<F> {}
 
-        impl<T, F: Fn(T, T) -> T> Combine<T> for $operator<F> {
-            const NAME: &'static str = $name;
+        impl<T, F: Fn(T, T) -> T + 'static> Combine<T> for $operator<F> {
             const COMMUTATIVE: bool = $commutative;
-            const USER_CODE: bool = true;
+
+            fn name() -> String {
+                function_name::<F>().map_or($name.into(), |name| format!("{}({name})", $name))
+            }
 
             #[inline]
             fn combine(&self, left: T, right: T) -> T {

@@ -15,43 +15,83 @@ const SHORT_BYTES: usize = 32;
 
 /// What a reduce step runs.
 pub(crate) struct Kernel {
-    code: Box<dyn Erased>,
-    properties: &'static Properties,
+    facts: &'static OperatorFacts,
+    /// There is none for a built-in operator.
+    closure: Option<Box<dyn Erased>>,
 }
+
+/// What is known of an operator on one element type. Equal addresses mean equal facts.
+#[derive(Debug)]
+pub(crate) struct OperatorFacts {
+    pub name: fn() -> String,
+    commutative: bool,
+    element_size: usize,
+    builtin: Option<Builtin>,
+    alone: Option<fn(&mut [u8])>,
+}
+
+/// The loop of a built-in operator, which never panics, blocks or calls back into the engine.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Builtin(unsafe fn(*const u8, *const u8, *mut u8, usize));
 
 /// Allocates only for a closure that captures something: a box of no bytes is just its vtable.
 #[inline]
 pub(crate) fn erase<T: Pod, O: Operator<T>>(op: O) -> Kernel {
-    let properties = &const {
-        Properties {
-            name: O::NAME,
+    let facts = &const {
+        OperatorFacts {
+            name: O::name,
             commutative: O::COMMUTATIVE,
-            user_code: O::USER_CODE,
             element_size: size_of::<T>(),
+            builtin: if O::BUILTIN.is_some() { Some(Builtin(apply_builtin::<T, O>)) } else { None },
+            alone: if O::ALONE.is_some() { Some(apply_alone::<T, O>) } else { None },
         }
     };
-    Kernel { code: Box::new(Typed { op, element: PhantomData }), properties }
+    let boxed = || Box::new(Typed { op, element: PhantomData }) as Box<dyn Erased>;
+    Kernel { facts, closure: O::BUILTIN.is_none().then(boxed) }
+}
+
+impl Builtin {
+    /// # Safety
+    ///
+    /// As for [`Kernel::apply`].
+    #[inline]
+    pub(crate) unsafe fn apply(
+        self,
+        left: *const u8,
+        right: *const u8,
+        into: *mut u8,
+        bytes: usize,
+    ) {
+        // SAFETY: the contract is the same.
+        unsafe { self.0(left, right, into, bytes) }
+    }
 }
 
 impl Kernel {
     #[inline]
-    pub(crate) fn is_commutative(&self) -> bool {
-        self.properties.commutative
+    pub(crate) fn facts(&self) -> &'static OperatorFacts {
+        self.facts
     }
 
-    /// Whether applying or dropping the kernel may panic, block or call back into the engine.
     #[inline]
-    pub(crate) fn is_user_code(&self) -> bool {
-        self.properties.user_code
+    pub(crate) fn is_commutative(&self) -> bool {
+        self.facts.commutative
+    }
+
+    /// `None` for a user's operator, which may do anything when it is applied or dropped.
+    #[inline]
+    pub(crate) fn builtin(&self) -> Option<Builtin> {
+        self.facts.builtin
     }
 
     #[inline]
     pub(crate) fn element_size(&self) -> usize {
-        self.properties.element_size
+        self.facts.element_size
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        self.properties.name
+    /// What turns lone operands into results, if they are not their own.
+    pub(crate) fn alone(&self) -> Option<fn(&mut [u8])> {
+        self.facts.alone
     }
 
     /// Sets `into` to `left ⊕ right`, element by element. No pointer needs to be aligned.
@@ -69,21 +109,20 @@ impl Kernel {
         bytes: usize,
     ) {
         // SAFETY: the contract is the same.
-        unsafe { self.code.apply(left, right, into, bytes) }
+        unsafe {
+            if let Some(builtin) = self.facts.builtin {
+                builtin.apply(left, right, into, bytes);
+            } else if let Some(closure) = &self.closure {
+                closure.apply(left, right, into, bytes);
+            }
+        }
     }
 }
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        f.write_str(&(self.facts.name)())
     }
-}
-
-struct Properties {
-    name: &'static str,
-    commutative: bool,
-    user_code: bool,
-    element_size: usize,
 }
 
 trait Erased: Send {
@@ -100,16 +139,53 @@ struct Typed<T, O> {
 
 impl<T: Pod, O: Operator<T>> Erased for Typed<T, O> {
     unsafe fn apply(&self, left: *const u8, right: *const u8, into: *mut u8, bytes: usize) {
-        let count = bytes.checked_div(size_of::<T>()).unwrap_or(0);
-        debug_assert_eq!(count * size_of::<T>(), bytes, "a reduction splits an element");
-        let (left, right, into) = (left.cast::<T>(), right.cast::<T>(), into.cast::<T>());
-        // SAFETY: the caller's regions hold `count` elements each.
-        unsafe {
-            if bytes <= SHORT_BYTES {
-                combine_each(&self.op, left, right, into, count);
-            } else {
-                combine_vectorized(&self.op, left, right, into, count);
-            }
+        // SAFETY: the contract is the same.
+        unsafe { combine_bytes(&self.op, left, right, into, bytes) }
+    }
+}
+
+/// # Safety
+///
+/// As for [`Kernel::apply`].
+unsafe fn apply_builtin<T: Pod, O: Operator<T>>(
+    left: *const u8,
+    right: *const u8,
+    into: *mut u8,
+    bytes: usize,
+) {
+    if let Some(op) = O::BUILTIN {
+        // SAFETY: the contract is the same.
+        unsafe { combine_bytes(op, left, right, into, bytes) }
+    }
+}
+
+fn apply_alone<T: Pod, O: Operator<T>>(bytes: &mut [u8]) {
+    let Some(alone) = O::ALONE else { return };
+    for element in bytes.chunks_exact_mut(size_of::<T>()) {
+        element.copy_from_slice(bytemuck::bytes_of(&alone(bytemuck::pod_read_unaligned(element))));
+    }
+}
+
+/// # Safety
+///
+/// As for [`Kernel::apply`].
+#[inline(always)]
+unsafe fn combine_bytes<T: Pod, O: Operator<T>>(
+    op: &O,
+    left: *const u8,
+    right: *const u8,
+    into: *mut u8,
+    bytes: usize,
+) {
+    let count = bytes.checked_div(size_of::<T>()).unwrap_or(0);
+    debug_assert_eq!(count * size_of::<T>(), bytes, "a reduction splits an element");
+    let (left, right, into) = (left.cast::<T>(), right.cast::<T>(), into.cast::<T>());
+    // SAFETY: the caller's regions hold `count` elements each.
+    unsafe {
+        if bytes <= SHORT_BYTES {
+            combine_each(op, left, right, into, count);
+        } else {
+            combine_vectorized(op, left, right, into, count);
         }
     }
 }

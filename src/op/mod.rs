@@ -19,7 +19,8 @@
 //! - A NaN result has the bits of [`f32::NAN`] or [`f64::NAN`]: signs and payloads are not kept.
 //! - `-0.0` is less than `0.0`.
 //!
-//! An operator runs only where two values meet. A reduction over one rank returns its input as it is.
+//! A result of one operand, as on one rank or on rank 0 of a scan, is that operand as it is. The
+//! logical operators give 0 or 1 there too.
 
 mod builtin;
 mod closure;
@@ -38,7 +39,7 @@ pub use builtin::{
 };
 pub use closure::{Commutative, Ordered, commutative, ordered};
 pub(crate) use exact_sum::ExactSum;
-pub(crate) use kernel::{Kernel, erase};
+pub(crate) use kernel::{Kernel, OperatorFacts, erase};
 pub use located::Located;
 
 /// An associative way to combine two elements of type `T`.
@@ -51,10 +52,15 @@ pub use located::Located;
 pub trait Operator<T: Pod>: sealed::Combine<T> + Send + 'static {}
 
 mod sealed {
-    pub trait Combine<T> {
-        const NAME: &'static str;
+    pub trait Combine<T>: Sized + 'static {
         const COMMUTATIVE: bool = true;
-        const USER_CODE: bool = false;
+        /// The one value of a built-in operator. A user's operator has none.
+        const BUILTIN: Option<&'static Self> = None;
+        /// The result of a single operand, if that is not the operand itself.
+        const ALONE: Option<fn(T) -> T> = None;
+
+        /// What ranks compare, and errors show.
+        fn name() -> String;
 
         fn combine(&self, left: T, right: T) -> T;
     }

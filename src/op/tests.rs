@@ -163,8 +163,11 @@ fn elements_of_no_size_are_left_alone() {
 
 #[test]
 fn a_kernel_describes_its_operator() {
-    let describe = |kernel: Kernel| (kernel.name(), kernel.is_commutative(), kernel.is_user_code());
-    assert_eq!(describe(erase::<f32, _>(Sum)), ("sum", true, false));
-    assert_eq!(describe(erase(commutative(u8::max))), ("commutative", true, true));
-    assert_eq!(describe(erase(ordered(u8::max))), ("ordered", false, true));
+    let describe = |kernel: Kernel| {
+        (format!("{kernel:?}"), kernel.is_commutative(), kernel.builtin().is_none())
+    };
+    assert_eq!(describe(erase::<f32, _>(Sum)), ("sum".into(), true, false));
+    assert_eq!(describe(erase(ordered(|a: u8, _| a))), ("ordered".into(), false, true));
+    let (name, commutes, _) = describe(erase(commutative(u8::max)));
+    assert!(commutes && name.starts_with("commutative(") && name.ends_with("max)"), "{name}");
 }

@@ -9,13 +9,16 @@ use mpi::Rank;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::Call;
+use crate::engine::{Call, Element};
 use crate::{Error, ErrorKind};
 
 pub(super) trait Codec: 'static {
     const NAME: &'static str;
     type Message: 'static;
     type Element: Pod + Send;
+
+    /// The type that the ranks must agree on.
+    fn element() -> &'static Element;
 
     fn encode(message: Self::Message) -> Result<Vec<Self::Element>, String>;
 
@@ -51,6 +54,10 @@ impl<T: Pod + Send> Codec for Plain<T> {
     type Message = Vec<T>;
     type Element = T;
 
+    fn element() -> &'static Element {
+        Element::of::<T>()
+    }
+
     fn encode(message: Vec<T>) -> Result<Vec<T>, String> {
         Ok(message)
     }
@@ -66,6 +73,10 @@ impl<M: Serialize + DeserializeOwned + 'static> Codec for Postcard<M> {
     const NAME: &'static str = "postcard";
     type Message = M;
     type Element = u8;
+
+    fn element() -> &'static Element {
+        Element::encoding::<M, u8>()
+    }
 
     fn encode(message: M) -> Result<Vec<u8>, String> {
         postcard::to_stdvec(&message).map_err(explain)

@@ -133,7 +133,7 @@ impl Exchanger {
         messages: Vec<(Rank, C::Message)>,
     ) -> (Call, Mailbox<C::Element>, Exchange<C::Element>) {
         let label = self.comm.label.clone();
-        let call = Call { label, ..Call::new::<C::Element>(Kind::EXCHANGE) };
+        let call = Call { label, element: C::element(), ..Call::new::<C::Element>(Kind::EXCHANGE) };
         let mailbox = Mailbox::new(self.options.size_limit);
         let encoded = messages.into_iter().map(C::seal).collect();
         let exchange = Exchange::new(&self.comm, &self.options, C::NAME, encoded, mailbox.clone());

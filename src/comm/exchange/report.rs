@@ -29,7 +29,7 @@ impl Report {
         sent: impl Iterator<Item = Entry>,
     ) -> Option<Self> {
         tracing::event_enabled!(target: TARGET, Level::DEBUG).then(|| Self {
-            name: comm.label.clone(),
+            name: comm.label.as_ref().map(|label| label.text.clone()),
             rank: comm.rank(),
             sources,
             started: comm.engine().shared().now(),

@@ -57,10 +57,10 @@ impl<E> Pattern<E> {
     ) -> Result<Blueprint, Error> {
         let group = self.comm.group();
         let builder = Builder::new(group.rank, group.size).element_size(size_of::<T>());
-        Ok(Blueprint {
-            schedule: neighborhood.schedule(builder, sent, received)?,
-            agreement: Agreement::on((self.common, size_of::<T>())),
-        })
+        Ok(Blueprint::new(
+            neighborhood.schedule(builder, sent, received)?,
+            Agreement::on(self.common),
+        ))
     }
 }
 

@@ -70,7 +70,7 @@ fn draw(
     if send_counts[me] > 0 {
         builder.copy(outgoing[me], incoming[me]);
     }
-    Ok(Blueprint { schedule: builder.finish(), agreement: Agreement::on(element_size) })
+    Ok(Blueprint::new(builder.finish(), Agreement::default()))
 }
 
 /// The words for one side of the call.

@@ -171,10 +171,6 @@ impl World {
             inner.active_until = inner.active_until.max(until);
         }
         if inner.now.saturating_sub(inner.active_until) > self.patience {
-            assert!(
-                inner.halted.is_none(),
-                "collecta bug: rank {rank} still waits after the simulation was halted"
-            );
             inner.halt(Error::new(
                 ErrorKind::Deadlock,
                 "deadlock: every simulated rank waits, and nothing is on its way",

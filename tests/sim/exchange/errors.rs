@@ -124,28 +124,44 @@ fn a_message_above_the_limit_is_refused_before_it_is_allocated() {
 
 #[test]
 fn a_message_that_does_not_decode_names_its_source() {
+    /// It is written as these bytes, and read as one `bool`.
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(from = "bool")]
+    struct Lopsided(Vec<u8>);
+    impl From<bool> for Lopsided {
+        fn from(truth: bool) -> Self {
+            Self(vec![truth.into()])
+        }
+    }
+    impl Serialize for Lopsided {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            match self.0[..] {
+                [first, second] => (first, second).serialize(serializer),
+                _ => self.0[0].serialize(serializer),
+            }
+        }
+    }
     simulate(3, 1, |comm, _| {
         for mode in MODES {
             let exchanger = comm.exchanger().mode(mode);
-            // Rank 0 expects one `bool` from each.
             let bad = match comm.rank() {
                 0 => {
-                    let collected = exchanger.exchange_serialized::<bool>(vec![]).wait();
-                    assert_fails(collected, Codec, "from rank 1 does not decode as bool");
-                    let stream = exchanger.stream_serialized(vec![(0, true)]);
+                    let collected = exchanger.exchange_serialized::<Lopsided>(vec![]).wait();
+                    assert_fails(collected, Codec, "from rank 1 does not decode as sim::");
+                    let stream = exchanger.stream_serialized(vec![(0, Lopsided::from(true))]);
                     let mut items: Vec<_> = block_on_stream(stream).collect();
                     items.sort_by_key(|item| item.as_ref().err().map(ToString::to_string));
                     let [own, first, second] = items.try_into().unwrap();
-                    assert_eq!(own.unwrap(), (0, true));
+                    assert_eq!(own.unwrap(), (0, true.into()));
                     assert_fails(first, Codec, "from rank 1 does not decode");
-                    assert_fails(second, Codec, "rank 2 does not decode as bool: 1 of its 2 bytes");
+                    assert_fails(second, Codec, "Lopsided: 1 of its 2 bytes");
                     continue;
                 }
                 1 => [7_u8, 0],
                 _ => [1, 1],
             };
             for _ in 0..2 {
-                exchanger.exchange_serialized(vec![(0, bad)]).wait().unwrap();
+                exchanger.exchange_serialized(vec![(0, Lopsided(bad.into()))]).wait().unwrap();
             }
         }
     });
