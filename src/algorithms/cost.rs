@@ -1,6 +1,6 @@
 //! The rounds and bytes that algorithms state for themselves.
 
-use super::parts::{Nodes, RADIX, Segments};
+use super::parts::{Flow, Nodes, RADIX, Segments};
 use super::{Collective, Counts, Problem};
 
 /// What an algorithm costs, in closed form.
@@ -76,8 +76,13 @@ impl Terms<'_> {
     }
 
     /// The segments in `len` bytes of a buffer of `total`.
-    pub fn segments(self, len: usize, total: usize) -> usize {
-        Segments::for_buffer(total, self.problem.element_size).count(len)
+    pub fn segments(self, flow: Flow, len: usize, total: usize) -> usize {
+        Segments::new(self.problem, flow, total).count(len)
+    }
+
+    /// The segments in which n bytes flow along a chain or a tree.
+    pub fn pipelined(self) -> usize {
+        self.segments(Flow::Pipeline, self.n, self.n)
     }
 
     /// The terms among the nodes, and within one.
@@ -111,16 +116,16 @@ impl Terms<'_> {
     }
 
     pub fn chain(self) -> Cost {
-        Cost::new(self.p - 2 + self.segments(self.n, self.n), 1, self.n)
+        Cost::new(self.p - 2 + self.pipelined(), 1, self.n)
     }
 
     /// For a full tree only.
     pub fn binary_tree(self) -> Option<Cost> {
-        let rounds = 2 * (self.lg() + self.segments(self.n, self.n) - 2);
+        let rounds = 2 * (self.lg() + self.pipelined() - 2);
         (self.p + 1).is_power_of_two().then(|| Cost::new(rounds, 2, self.n))
     }
 
-    pub fn segmented_ring(self) -> Option<Cost> {
-        self.other_blocks((self.p - 1) * self.segments(self.block()?, self.n))
+    pub fn segmented_ring(self, flow: Flow) -> Option<Cost> {
+        self.other_blocks((self.p - 1) * self.segments(flow, self.block()?, self.n))
     }
 }

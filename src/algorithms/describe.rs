@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytesize::ByteSize;
 
-use super::{Collective, Counts, Problem};
+use super::{Collective, Counts, LinkClass, Problem};
 
 /// The most counts that are written out.
 const MAX_LISTED: usize = 16;
@@ -31,7 +31,9 @@ impl fmt::Display for Problem {
             (ranks, 1) => write!(f, " on {ranks} ranks")?,
             (ranks, nodes) => write!(f, " on {ranks} ranks of {nodes} nodes")?,
         }
+        let link = self.topology.link();
         let details = [
+            (link != LinkClass::default()).then(|| format!("{link} link")),
             collective.has_root().then(|| format!("root {}", self.root)),
             (element_size != 1).then(|| format!("{element_size}-byte elements")),
             (collective.reduces() && !self.commutative).then(|| "ordered operator".into()),

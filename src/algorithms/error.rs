@@ -9,6 +9,9 @@ pub enum PlanError {
     /// No collective has this name.
     #[error("unknown collective {0:?}; the valid ones are {valid}", valid = collective_names())]
     UnknownCollective(String),
+    /// No link class has this name.
+    #[error("unknown link class {0:?}; the classes are fabric, ethernet and slow")]
+    UnknownLinkClass(String),
     /// The collective has no algorithm of this name.
     #[error(
         "unknown {collective} algorithm {name:?}; the valid ones are {}",

@@ -1,14 +1,18 @@
-//! Which ranks share a node.
+//! Which ranks share a node, and what links the nodes.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-/// The placement of a communicator's ranks on nodes. Nodes are numbered by their lowest rank.
+use super::LinkClass;
+
+/// The placement of a communicator's ranks on nodes, and the class of the links between those.
+/// Nodes are numbered by their lowest rank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
     ranks: usize,
     placement: Placement,
+    link: LinkClass,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +38,8 @@ impl Topology {
 
     /// Consecutive ranks fill each node; the last may have fewer than `per_node`.
     pub fn blocked(ranks: usize, per_node: usize) -> Self {
-        Self { ranks, placement: Placement::Blocked { per_node: per_node.clamp(1, ranks.max(1)) } }
+        let placement = Placement::Blocked { per_node: per_node.clamp(1, ranks.max(1)) };
+        Self { ranks, placement, link: LinkClass::default() }
     }
 
     /// Any placement, from one label per rank: ranks with equal labels share a node.
@@ -54,7 +59,18 @@ impl Topology {
         if listing.node_of.iter().enumerate().all(|(rank, &node)| node == rank / per_node) {
             return Self::blocked(ranks, per_node);
         }
-        Self { ranks, placement: Placement::Listed(Arc::new(listing)) }
+        Self { ranks, placement: Placement::Listed(Arc::new(listing)), link: LinkClass::default() }
+    }
+
+    /// The same placement, with links of this class between the nodes.
+    #[must_use]
+    pub fn with_link(self, link: LinkClass) -> Self {
+        Self { link, ..self }
+    }
+
+    /// The class of the links between the nodes: [`LinkClass::Fabric`] unless it was set.
+    pub fn link(&self) -> LinkClass {
+        self.link
     }
 
     /// The number of ranks.

@@ -85,6 +85,7 @@ fn shrunk(problem: &Problem, ranks: usize) -> Option<Problem> {
         1 => ranks,
         _ => problem.topology.node_size(0).min(ranks.isqrt()),
     };
+    let topology = Topology::blocked(ranks, per_node).with_link(problem.topology.link());
     (problem.ranks() > ranks && matches!(problem.counts, Counts::Uniform(_)))
-        .then(|| problem.clone().root(0).topology(Topology::blocked(ranks, per_node)))
+        .then(|| problem.clone().root(0).topology(topology))
 }

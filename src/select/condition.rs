@@ -6,12 +6,14 @@ use std::fmt;
 
 use bytesize::ByteSize;
 
-use crate::algorithms::{Collective, ExactSize, Problem};
+use crate::algorithms::{Collective, ExactSize, LinkClass, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Condition {
     Is(Property, bool),
     Compare(Quantity, Relation, Bound),
+    /// Whether the link between nodes is of this class.
+    Link(LinkClass, bool),
 }
 
 /// Declares an enum of words, with the table that both reading and writing use.
@@ -90,6 +92,12 @@ impl Condition {
                 "the ranks of {collective} do not all know its counts, so no rule can test them"
             ));
         }
+        if condition.reads_link() && collective.reduces() {
+            return Err(format!(
+                "no rule for {collective} can test the link: another algorithm combines the \
+                 operands in another order, and a result must have the same bits on every link"
+            ));
+        }
         Ok(condition)
     }
 
@@ -106,8 +114,13 @@ impl Condition {
     }
 
     fn comparison(quantity: &str, relation: &str, bound: &str) -> Result<Self, String> {
-        let quantity = Quantity::parse(&quantity.replace(char::is_whitespace, ""))
-            .ok_or_else(|| format!("a comparison starts with {}", Quantity::WORDS.join(", ")))?;
+        if quantity.trim() == "link" {
+            return Self::link(relation, bound);
+        }
+        let quantity =
+            Quantity::parse(&quantity.replace(char::is_whitespace, "")).ok_or_else(|| {
+                format!("a comparison starts with {}, link", Quantity::WORDS.join(", "))
+            })?;
         let relation = Relation::parse(relation)
             .ok_or_else(|| format!("the comparisons are {}", Relation::WORDS.join(", ")))?;
         let bound = if quantity.is_bytes() {
@@ -121,8 +134,22 @@ impl Condition {
         Ok(Self::Compare(quantity, relation, bound))
     }
 
+    fn link(relation: &str, class: &str) -> Result<Self, String> {
+        let wanted = match relation {
+            "==" => true,
+            "!=" => false,
+            _ => return Err("the link is compared with == or !=".into()),
+        };
+        Ok(Self::Link(class.parse::<LinkClass>().map_err(|error| error.to_string())?, wanted))
+    }
+
+    pub(super) fn reads_link(self) -> bool {
+        matches!(self, Self::Link(..))
+    }
+
     fn reads_counts(self) -> bool {
         match self {
+            Self::Link(..) => false,
             Self::Is(property, _) => property == Property::EqualBlocks,
             Self::Compare(quantity, ..) => !matches!(quantity, Quantity::Ranks | Quantity::Nodes),
         }
@@ -131,6 +158,7 @@ impl Condition {
     pub(super) fn holds(self, problem: &Problem) -> bool {
         match self {
             Self::Is(property, wanted) => property.holds(problem) == wanted,
+            Self::Link(class, wanted) => (problem.topology.link() == class) == wanted,
             Self::Compare(quantity, relation, bound) => {
                 let bound = match bound {
                     Bound::Number(number) => number,
@@ -201,6 +229,8 @@ impl fmt::Display for Condition {
         match *self {
             Self::Is(property, true) => f.write_str(property.word()),
             Self::Is(property, false) => write!(f, "not {}", property.word()),
+            Self::Link(class, true) => write!(f, "link == {class}"),
+            Self::Link(class, false) => write!(f, "link != {class}"),
             Self::Compare(quantity, relation, bound) => {
                 write!(f, "{} {} ", quantity.word(), relation.word())?;
                 match bound {

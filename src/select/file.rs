@@ -8,12 +8,25 @@ use toml::de::{DeInteger, DeTable, DeValue};
 use super::{Rule, SelectError};
 use crate::algorithms::{Algorithm, Collective};
 
-const VERSION: &str = "1";
+/// Version 2 adds conditions on the link, and nothing else.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Version {
+    One = 1,
+    Two = 2,
+}
+
+impl Version {
+    fn needed_by(rule: &Rule) -> Self {
+        if rule.reads_link() { Self::Two } else { Self::One }
+    }
+}
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
-pub(super) fn write<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> String {
-    let mut text = format!("version = {VERSION}\n");
+/// Writes the lowest version that holds the rules, so that the most releases can read them.
+pub(super) fn write<'a>(rules: impl IntoIterator<Item = &'a Rule> + Clone) -> String {
+    let version = rules.clone().into_iter().map(Version::needed_by).max().unwrap_or(Version::One);
+    let mut text = format!("version = {}\n", version as u8);
     for Rule { algorithm, conditions, .. } in rules {
         let name = toml::Value::from(algorithm.name());
         text += &format!("\n[[{}]]\nalgorithm = {name}\n", algorithm.collective());
@@ -37,7 +50,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Vec<Rule>, SelectError> {
         .iter()
         .partition(|(key, _)| key.get_ref().eq_ignore_ascii_case("version"));
     // First, because a later version may have keys that this one does not know.
-    reader.check_version(versions.into_iter().map(|(_, value)| value))?;
+    let version = reader.version(versions.into_iter().map(|(_, value)| value))?;
 
     let mut entries = Vec::new();
     for (key, list) in lists {
@@ -50,7 +63,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Vec<Rule>, SelectError> {
         entries.extend(list.iter().map(|entry| (collective, entry)));
     }
     entries.sort_by_key(|(_, entry)| entry.span().start);
-    entries.into_iter().map(|(collective, entry)| reader.rule(collective, entry)).collect()
+    entries.into_iter().map(|(collective, entry)| reader.rule(version, collective, entry)).collect()
 }
 
 /// Turns parsed TOML into rules, and places in the text into lines.
@@ -60,24 +73,29 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn check_version<'a>(
+    /// The key may stand several times, in different letter cases. The lowest then counts.
+    fn version<'a>(
         &self,
-        versions: impl ExactSizeIterator<Item = &'a Value<'a>>,
-    ) -> Result<(), SelectError> {
-        if versions.len() == 0 {
-            return Err(self.error_at(0, format!("the file must start with version = {VERSION}")));
-        }
-        for version in versions {
+        stated: impl Iterator<Item = &'a Value<'a>>,
+    ) -> Result<Version, SelectError> {
+        let known = |version: &Value<'_>| {
             let value = version.get_ref();
-            if value.as_integer().map(DeInteger::as_str).or(value.as_str()) != Some(VERSION) {
-                let cause = format!("this release reads only version = {VERSION}");
-                return Err(self.error(version, cause));
+            match value.as_integer().map(DeInteger::as_str).or(value.as_str()) {
+                Some("1") => Ok(Version::One),
+                Some("2") => Ok(Version::Two),
+                _ => Err(self.error(version, "this release reads only version = 1 or 2")),
             }
-        }
-        Ok(())
+        };
+        let lowest = stated.map(known).collect::<Result<Vec<_>, _>>()?.into_iter().min();
+        lowest.ok_or_else(|| self.error_at(0, "the file must start with version = 1 or 2"))
     }
 
-    fn rule(&self, collective: Collective, entry: &Value<'_>) -> Result<Rule, SelectError> {
+    fn rule(
+        &self,
+        version: Version,
+        collective: Collective,
+        entry: &Value<'_>,
+    ) -> Result<Rule, SelectError> {
         let DeValue::Table(table) = entry.get_ref() else {
             return Err(self.error(entry, "a rule is a table with the keys algorithm and when"));
         };
@@ -107,6 +125,9 @@ impl Reader<'_> {
         for condition in conditions {
             let text = self.string(condition, "a condition")?;
             rule = rule.when(text).map_err(|cause| self.error(condition, cause))?;
+            if Version::needed_by(&rule) > version {
+                return Err(self.error(condition, "a condition on the link needs version = 2"));
+            }
         }
         Ok(rule)
     }

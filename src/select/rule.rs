@@ -38,6 +38,10 @@ impl Rule {
         self.conditions.is_empty() && self.algorithm.restrictions().is_empty()
     }
 
+    pub(super) fn reads_link(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.reads_link())
+    }
+
     pub(super) fn written_conditions(&self) -> Vec<String> {
         self.conditions.iter().map(Condition::to_string).collect()
     }

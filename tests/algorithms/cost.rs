@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use collecta::algorithms::{Collective, Counts, Problem, Topology, catalogue};
+use collecta::algorithms::{Collective, Counts, LinkClass, Problem, Topology, catalogue};
 use collecta::schedule::{Action, Schedule, Step};
 
-use crate::problems::{SEGMENT, doubles, find, receives, sends};
+use crate::problems::{LONG_SEGMENT, SEGMENT, doubles, find, receives, sends};
 
 fn busiest_bytes(schedules: &[Schedule]) -> usize {
     let sent = |schedule| sends(schedule).map(|(_, data)| data.len).sum::<usize>();
@@ -90,10 +90,17 @@ impl<'a> Rounds<'a> {
 }
 
 fn problems(collective: Collective, ranks: usize) -> impl Iterator<Item = Problem> {
-    let two_segments_each = if ranks <= 8 { ranks * SEGMENT / 4 } else { SEGMENT / 4 + 1 };
-    [0, 5, 3 * ranks, two_segments_each].into_iter().flat_map(move |count| {
+    let two_each = move |segment| if ranks <= 8 { ranks * segment / 4 } else { segment / 4 + 1 };
+    let short = [0, 5, 3 * ranks].map(|count| (LinkClass::Fabric, count));
+    let long = [
+        (LinkClass::Slow, two_each(SEGMENT)),
+        (LinkClass::Ethernet, two_each(LONG_SEGMENT)),
+        (LinkClass::Fabric, two_each(LONG_SEGMENT)),
+    ];
+    short.into_iter().chain(long).flat_map(move |(link, count)| {
         [ranks, 2, 3].map(|per_node| {
-            doubles(collective, ranks, count).topology(Topology::blocked(ranks, per_node))
+            doubles(collective, ranks, count)
+                .topology(Topology::blocked(ranks, per_node).with_link(link))
         })
     })
 }

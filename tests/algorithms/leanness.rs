@@ -1,10 +1,10 @@
 //! Schedules do no more than they must, and wait for no more than they must.
 
 use collecta::algorithms::Collective::*;
-use collecta::algorithms::{Algorithm, Problem, Topology, catalogue};
+use collecta::algorithms::{Algorithm, LinkClass, Problem, Topology, catalogue};
 use collecta::schedule::{Action, BufferId, Schedule, StepId};
 
-use crate::problems::{SEGMENT, actions, doubles, find, proved, receives, sends};
+use crate::problems::{SEGMENT, actions, doubles, find, on_link, proved, receives, sends};
 
 fn ids(schedule: &Schedule, wanted: fn(&Action) -> bool) -> Vec<StepId> {
     actions(schedule).enumerate().filter(|(_, it)| wanted(it)).map(|(at, _)| StepId(at)).collect()
@@ -72,7 +72,8 @@ fn a_segment_is_forwarded_without_waiting_for_other_segments() {
         if !["chain", "binary-tree", "segmented-ring"].iter().any(|it| algorithm.name() == *it) {
             continue;
         }
-        for schedule in proved(algorithm, &doubles(algorithm.collective(), 6, 12 * SEGMENT / 8)) {
+        let problem = doubles(algorithm.collective(), 6, 12 * SEGMENT / 8);
+        for schedule in proved(algorithm, &on_link(LinkClass::Slow, problem)) {
             assert!(sends(&schedule).all(|(_, data)| data.len == SEGMENT), "{algorithm:?}");
             for send in ids(&schedule, |action| matches!(action, Action::Send { .. })) {
                 let after = &schedule.steps()[send.0].after;
@@ -86,7 +87,7 @@ fn a_segment_is_forwarded_without_waiting_for_other_segments() {
 
 #[test]
 fn segmented_shuffle_sends_to_one_peer_at_a_time() {
-    let problem = Problem::new(Alltoall, 4).count(20 * SEGMENT);
+    let problem = on_link(LinkClass::Slow, Problem::new(Alltoall, 4).count(20 * SEGMENT));
     let schedule = find(Alltoall, "segmented-shuffle").build(&problem, 0).unwrap();
     let sends = ids(&schedule, |action| matches!(action, Action::Send { .. }));
     let rounds: Vec<_> = sends.chunks(20).collect();

@@ -4,6 +4,7 @@ mod cases;
 mod cost;
 mod errors;
 mod leanness;
+mod links;
 mod manual;
 mod pipelines;
 mod problems;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use collecta::algorithms::Collective::*;
-use collecta::algorithms::Topology;
+use collecta::algorithms::{LinkClass, Topology};
 use collecta::analysis::{Model, predict};
 
 use crate::problems::{doubles, find};
@@ -32,7 +32,7 @@ fn four_mib_on_six_hosts_take_little_more_than_the_busiest_link_needs() {
     model.between.bandwidth = BYTES_PER_SECOND;
     model.between.latency = Duration::from_micros(50);
     for (collective, name, per_host, count, buffers_per_link) in cases {
-        let topology = Topology::blocked(HOSTS * per_host, per_host);
+        let topology = Topology::blocked(HOSTS * per_host, per_host).with_link(LinkClass::Slow);
         let problem = doubles(collective, topology.ranks(), count).topology(topology.clone());
         let schedules = find(collective, name).build_all(&problem).unwrap();
         let limit = buffers_per_link * BYTES as f64 / BYTES_PER_SECOND;

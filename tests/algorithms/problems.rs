@@ -1,11 +1,14 @@
 //! The problems that the tests range over, and ways to look at their schedules.
 
 use collecta::algorithms::Collective::{self, *};
-use collecta::algorithms::{Algorithm, Counts, Problem, Topology};
+use collecta::algorithms::{Algorithm, Counts, LinkClass, Problem, Topology};
 use collecta::analysis::verify;
 use collecta::schedule::{Action, Region, Schedule};
 
+/// A segment on a slow link.
 pub const SEGMENT: usize = 16 * 1024;
+/// The longest segment on the other links.
+pub const LONG_SEGMENT: usize = 512 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -28,6 +31,16 @@ pub fn find(collective: Collective, name: &str) -> &'static Algorithm {
 /// `count` elements of eight bytes.
 pub fn doubles(collective: Collective, ranks: usize, count: usize) -> Problem {
     Problem::new(collective, ranks).element_size(8).count(count)
+}
+
+pub fn on_link(link: LinkClass, problem: Problem) -> Problem {
+    let topology = problem.topology.clone().with_link(link);
+    problem.topology(topology)
+}
+
+/// Whether the algorithm ever cuts its transfers into segments.
+pub fn cuts(algorithm: &Algorithm) -> bool {
+    ["chain", "binary-tree", "segmented"].iter().any(|word| algorithm.name().contains(word))
 }
 
 /// Builds all ranks' schedules and has the verifier prove them.
@@ -65,9 +78,15 @@ pub fn topologies(ranks: usize) -> Vec<Topology> {
     ]
 }
 
-/// Every combination of root, topology, operator and form that `algorithm` accepts and can tell
-/// apart.
+/// Every combination of root, topology, link, operator and form that `algorithm` accepts and can
+/// tell apart.
 pub fn variants(algorithm: &Algorithm, ranks: usize, size: Size) -> Vec<Problem> {
+    let links =
+        if size == Size::Large && cuts(algorithm) { LinkClass::ALL } else { &[LinkClass::Fabric] };
+    links.iter().flat_map(|&link| variants_on(link, algorithm, ranks, size)).collect()
+}
+
+fn variants_on(link: LinkClass, algorithm: &Algorithm, ranks: usize, size: Size) -> Vec<Problem> {
     let collective = algorithm.collective();
     let roots = if collective.has_root() { ranks } else { 1 };
     let placements = if algorithm.name().starts_with("two-level") { usize::MAX } else { 1 };
@@ -75,10 +94,11 @@ pub fn variants(algorithm: &Algorithm, ranks: usize, size: Size) -> Vec<Problem>
     let mut problems = Vec::new();
     for in_place in either(!collective.has_one_buffer() && collective != Barrier) {
         let problem = Problem::new(collective, ranks).element_size(ELEMENT_SIZE).in_place(in_place);
-        let problem = problem.counts(counts(algorithm, ranks, size, in_place));
+        let problem = problem.counts(counts(algorithm, link, ranks, size, in_place));
         for ordered in either(collective.reduces()) {
             for topology in topologies(ranks).into_iter().take(placements) {
-                let problem = problem.clone().commutative(!ordered).topology(topology);
+                let problem =
+                    problem.clone().commutative(!ordered).topology(topology.with_link(link));
                 problems.extend((0..roots).map(|root| problem.clone().root(root)));
             }
         }
@@ -87,14 +107,21 @@ pub fn variants(algorithm: &Algorithm, ranks: usize, size: Size) -> Vec<Problem>
     problems
 }
 
-fn counts(algorithm: &Algorithm, ranks: usize, size: Size, in_place: bool) -> Counts {
+fn counts(
+    algorithm: &Algorithm,
+    link: LinkClass,
+    ranks: usize,
+    size: Size,
+    in_place: bool,
+) -> Counts {
     let collective = algorithm.collective();
     let cuts_the_buffer = collective == Allreduce && algorithm.name() == "segmented-ring";
+    let segment = if link == LinkClass::Slow { SEGMENT } else { LONG_SEGMENT };
     let count = match size {
         Size::Zero => 0,
         Size::BelowRanks => ranks.div_ceil(2),
         Size::Uneven => 2 * ranks + 3,
-        Size::Large => SEGMENT / ELEMENT_SIZE * 3 / 2 * if cuts_the_buffer { ranks } else { 1 } + 1,
+        Size::Large => segment / ELEMENT_SIZE * 3 / 2 * if cuts_the_buffer { ranks } else { 1 } + 1,
     };
     // Every fourth block is empty, and with few elements most are.
     let varied = |index: usize| match size {

@@ -1,9 +1,9 @@
 //! Building one rank's schedule costs what that rank does.
 
 use collecta::algorithms::Collective::*;
-use collecta::algorithms::{Algorithm, Problem, Topology, catalogue};
+use collecta::algorithms::{Algorithm, LinkClass, Problem, Topology, catalogue};
 
-use crate::problems::{doubles, find, receives};
+use crate::problems::{doubles, find, on_link, receives};
 
 fn is_logarithmic(algorithm: &Algorithm) -> bool {
     let name = algorithm.name();
@@ -36,9 +36,10 @@ fn a_million_ranks_take_logarithmic_steps_and_memory() {
 }
 
 #[test]
-fn segments_are_16_kib_until_there_would_be_more_than_1024() {
+fn slow_segments_are_16_kib_until_there_would_be_more_than_1024() {
     let segments = |element_size, count| {
         let problem = Problem::new(Broadcast, 3).element_size(element_size).count(count);
+        let problem = on_link(LinkClass::Slow, problem);
         let schedule = find(Broadcast, "chain").build(&problem, 1).unwrap();
         (receives(&schedule).count(), receives(&schedule).next().unwrap().len)
     };

@@ -9,7 +9,7 @@ use crate::run;
 /// Each file is named collective-algorithm.format, and shows the call with these flags.
 const GALLERY: [(&str, &str); 7] = [
     ("broadcast-scatter-ring-allgather.svg", "--ranks 6 --size 1MiB"),
-    ("broadcast-chain.svg", "--ranks 4 --ranks-per-node 1 --size 64KiB"),
+    ("broadcast-chain.svg", "--ranks 4 --ranks-per-node 1 --size 1MiB"),
     ("allreduce-two-level.svg", "--ranks 6 --ranks-per-node 3 --size 16KiB"),
     ("allreduce-rabenseifner.txt", "--ranks 4 --size 1KiB"),
     ("allreduce-recursive-doubling.dot", "--ranks 3 --size 64"),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use collecta::algorithms::Collective::{self, *};
-use collecta::algorithms::{Algorithm, Problem, Topology};
+use collecta::algorithms::{Algorithm, LinkClass, Problem, Topology};
 use collecta::analysis::{AnalysisError, FaultKind, Model, Prediction, plan, predict};
 use collecta::schedule::{Builder, Schedule};
 
@@ -31,7 +31,8 @@ fn timed(schedules: &[Schedule], per_node: usize, model: &Model) -> Prediction {
 }
 
 fn entry(collective: Collective, name: &str, ranks: usize, count: usize) -> Vec<Schedule> {
-    let problem = Problem::new(collective, ranks).count(count);
+    let topology = Topology::one_node(ranks).with_link(LinkClass::Slow);
+    let problem = Problem::new(collective, ranks).topology(topology).count(count);
     plan(Algorithm::find(collective, name).unwrap(), &problem).unwrap()
 }
 

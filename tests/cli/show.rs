@@ -4,7 +4,7 @@ use collecta::algorithms::{Algorithm, Collective, Problem};
 use collecta::analysis::ScheduleFile;
 use svg::parser::Event;
 
-use crate::{run, stdout, with_file};
+use crate::{collecta, fails, json, run, stdout, with_file};
 
 /// Four ranks, and three messages.
 const TREE: &str = "show broadcast --ranks 4 --size 64 --algorithm binomial";
@@ -98,4 +98,18 @@ fn a_name_stays_text() {
     assert!(show("goal").contains("\n// rank 9 {"));
     assert!(!show("svg").contains('\u{ffff}'));
     assert!(!stdout(&mut with_file("predict a.json", "a.json", &file).0).contains('\u{1}'));
+}
+
+#[test]
+fn the_link_class_sets_the_choice_and_the_segments() {
+    let call = "broadcast -p 4 --ranks-per-node 1 --size 1MiB";
+    assert_eq!(run(&format!("show {call}")), run(&format!("show {call} --link-class fabric")));
+    assert_eq!(json(&format!("predict {call} --json --link-class Slow"))["chosen"], "chain");
+    assert!(run(&format!("show {call}")).starts_with("scatter-ring-allgather"));
+    for (class, segments) in [("fabric", 4), ("ETHERNET", 2), ("slow", 64)] {
+        let file = json(&format!("show {call} -a chain -f json --link-class {class}"));
+        assert_eq!(file["schedules"][0]["steps"].as_array().unwrap().len(), segments);
+    }
+    assert!(run(&format!("verify {call} -a chain --link-class slow")).contains("slow link"));
+    fails(&mut collecta(&format!("show {call} --link-class fast")), "fabric, ethernet and slow");
 }

@@ -9,8 +9,9 @@ fn all_sweeps_the_catalogue() {
     let report = run("verify --all --up-to 3");
     assert_eq!(report.lines().count(), catalogue().len());
     assert!(!report.contains("verified 0 calls"), "{report}");
-    // On 1, 2 and 3 ranks: 4, 4 and 5 counts, times 1, 2 and 3 roots, times 1, 1 and 3 placements.
-    assert!(report.contains("broadcast binomial: verified 57 calls on 1 to 3 ranks"), "{report}");
+    // On 1, 2 and 3 ranks: 6, 6 and 7 counts with their links, times 1, 2 and 3 roots, times 1, 1
+    // and 3 placements.
+    assert!(report.contains("broadcast binomial: verified 81 calls on 1 to 3 ranks"), "{report}");
 }
 
 #[test]

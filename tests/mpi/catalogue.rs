@@ -101,7 +101,8 @@ fn two_level_entries_equal_the_model_and_the_library_on_several_hosts() {
         {
             if communicator.size() > 1 {
                 let comm = engine.attach(&communicator).unwrap();
-                assert_eq!(comm.topology(), &Topology::from_labels(nodes));
+                let link = comm.topology().link();
+                assert_eq!(comm.topology(), &Topology::from_labels(nodes).with_link(link));
                 let two_level = |entry: &&Algorithm| entry.name().starts_with("two-level");
                 compare_all(
                     &engine,

@@ -1,11 +1,11 @@
 //! What the `default` rules promise, whatever their thresholds.
 
 use collecta::algorithms::Collective::{self, *};
-use collecta::algorithms::Problem;
+use collecta::algorithms::{LinkClass, Problem};
 use collecta::analysis::{Model, plan, predict};
 use collecta::select::{Rules, Selector};
 
-use crate::{call, chosen, spread};
+use crate::{call, chosen, on_link, spread};
 
 fn predicted_seconds(problem: &Problem) -> f64 {
     let algorithm = Selector::default().choose(problem, None).unwrap().algorithm();
@@ -26,9 +26,12 @@ fn built_in_rules_cover_every_call_and_pass_over_none() {
                 for (count, commutative) in (0..60).map(|case| ((1 << (case / 2)) - 1, case % 2)) {
                     let problem = call(collective, ranks, count).commutative(commutative == 0);
                     let problem = spread(problem, per_node);
-                    let choice = selector.choose(&problem, None).unwrap();
-                    assert_eq!(choice.algorithm().check(&problem), Ok(()));
-                    assert!(!choice.to_string().contains("passed over"), "{problem}: {choice}");
+                    for &link in LinkClass::ALL {
+                        let problem = on_link(link, problem.clone());
+                        let choice = selector.choose(&problem, None).unwrap();
+                        assert_eq!(choice.algorithm().check(&problem), Ok(()));
+                        assert!(!choice.to_string().contains("passed over"), "{problem}: {choice}");
+                    }
                 }
             }
         }
@@ -64,7 +67,7 @@ fn small_data_takes_few_messages() {
 }
 
 #[test]
-fn large_data_is_segmented_only_between_nodes() {
+fn on_a_slow_link_large_data_is_segmented_only_between_nodes() {
     let segmented = [
         (Broadcast, "chain"),
         (Reduce, "chain"),
@@ -75,8 +78,10 @@ fn large_data_is_segmented_only_between_nodes() {
     ];
     for (collective, algorithm) in segmented {
         let large = call(collective, 6, 64 << 20);
+        let [large, apart] =
+            [large.clone(), spread(large, 1)].map(|it| on_link(LinkClass::Slow, it));
         assert_ne!(chosen(&Rules::default(), &large), algorithm);
-        assert_eq!(chosen(&Rules::default(), &spread(large, 1)), algorithm);
+        assert_eq!(chosen(&Rules::default(), &apart), algorithm);
     }
 }
 

@@ -58,7 +58,7 @@ fn a_mistake_gets_its_file_line_and_cause() {
         |condition| format!("version = 1\n[[scan]]\nalgorithm = 'chain'\nwhen = [\n{condition}]");
     let cases = [
         (String::new(), 1, "must start with version = 1"),
-        ("\nversion = 2\nfuture = true".into(), 2, "only version = 1"),
+        ("\nversion = 3\nfuture = true".into(), 2, "only version = 1 or 2"),
         ("version = 1\n\n[scan]\nalgorithm = 'chain'".into(), 3, "[[scan]]"),
         ("version = 1\nscan = ['chain']".into(), 2, "a rule is a table"),
         (rule("bcast", "algorithm = 'chain'"), 2, "barrier, broadcast"),

@@ -2,11 +2,12 @@
 
 mod default;
 mod files;
+mod links;
 mod mpich;
 mod overrides;
 mod properties;
 
-use collecta::algorithms::{Collective, Problem, Topology};
+use collecta::algorithms::{Collective, LinkClass, Problem, Topology};
 use collecta::select::{Rules, Selector};
 
 /// A call on one node with `count` one-byte elements in its buffer or in each block.
@@ -17,6 +18,11 @@ fn call(collective: Collective, ranks: usize, count: usize) -> Problem {
 fn spread(problem: Problem, per_node: usize) -> Problem {
     let ranks = problem.ranks();
     problem.topology(Topology::blocked(ranks, per_node))
+}
+
+fn on_link(link: LinkClass, problem: Problem) -> Problem {
+    let topology = problem.topology.clone().with_link(link);
+    problem.topology(topology)
 }
 
 fn chosen(rules: &Rules, problem: &Problem) -> &'static str {

@@ -1,14 +1,15 @@
 //! Properties of the loader over generated files.
 
-use collecta::algorithms::{Algorithm, Collective, catalogue};
+use collecta::algorithms::{Algorithm, Collective, LinkClass, catalogue};
 use collecta::select::{Rule, Rules, SelectError, Selector};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use crate::files::VERSION_1;
-use crate::{call, chosen, fingerprint, spread};
+use crate::{call, chosen, fingerprint, on_link, spread};
 
 const CONDITION: &str = "(not )?(even|power-of-two|commutative|hierarchy|equal-(nodes|blocks))\
+    |link (==|!=) (fabric|ethernet|slow)\
     |size(/ranks)? (<|<=|==|>=|>) [0-9]{1,19}( KiB|MB|\\.5 GiB)?\
     |(count|ranks|nodes)(<|<=|==|>=|>)([0-9]{1,2}|pof2)";
 
@@ -17,7 +18,7 @@ fn any_rules() -> impl Strategy<Value = Rules> {
     let to_rule = |(algorithm, conditions): (&'static Algorithm, Vec<String>)| {
         conditions.iter().try_fold(Rule::new(algorithm), |rule, text| rule.when(text)).ok()
     };
-    prop::collection::vec(rule.prop_filter_map("tests counts that differ by rank", to_rule), 0..40)
+    prop::collection::vec(rule.prop_filter_map("tests what its collective may not", to_rule), 0..40)
         .prop_map(|rules| Rules::new("generated", rules))
 }
 
@@ -50,6 +51,20 @@ proptest! {
             let problem = spread(call(collective, ranks, count), per_node).commutative(commutative);
             let algorithm = selector.choose(&problem, None).unwrap().algorithm();
             prop_assert_eq!(algorithm.check(&problem), Ok(()));
+        }
+    }
+
+    #[test]
+    fn no_rules_let_the_link_choose_a_reduction(
+        rules in any_rules(),
+        (ranks, per_node, shift) in (1..70usize, 1..9usize, 0..26u32),
+        commutative: bool,
+    ) {
+        for &collective in Collective::ALL.iter().filter(|collective| collective.reduces()) {
+            let problem = spread(call(collective, ranks, 1 << shift), per_node).commutative(commutative);
+            for &link in LinkClass::ALL {
+                prop_assert_eq!(chosen(&rules, &on_link(link, problem.clone())), chosen(&rules, &problem));
+            }
         }
     }
 

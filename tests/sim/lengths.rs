@@ -1,13 +1,13 @@
 //! Ranks that disagree on a length get an error, and never part of the data as the whole.
 
-use collecta::algorithms::{Algorithm, Collective, Topology, catalogue};
+use collecta::algorithms::{Algorithm, Collective, LinkClass, Topology, catalogue};
 use collecta::sim::{self, Simulator};
 use collecta::{Comm, ErrorKind};
 
 use crate::model::Case;
 use crate::rig::*;
 
-/// The elements in one segment of the pipelined algorithms.
+/// The elements in one segment of the pipelined algorithms, on a slow link.
 const SEGMENT: usize = 2048;
 /// The count of most ranks, and that of the odd one out.
 const DISAGREEMENTS: [(usize, usize); 6] =
@@ -26,7 +26,8 @@ fn successes(case: Case, odd: usize, (most, other): (usize, usize), seed: u64) -
         assert_usable(&comm);
         (result.is_ok(), result.and(comm.engine().drain()).is_err())
     };
-    let simulator = Simulator::new(case.ranks).topology(Topology::blocked(case.ranks, 2));
+    let topology = Topology::blocked(case.ranks, 2).with_link(LinkClass::Slow);
+    let simulator = Simulator::new(case.ranks).topology(topology);
     let ended = simulator.seed(seed).buffering(!seed.is_multiple_of(3)).run(rank_code).unwrap();
     let (succeeded, noticed): (Vec<_>, Vec<_>) = ended.into_iter().unzip();
     assert!(noticed.contains(&true), "no rank noticed {most} and {other} in {case:?}, seed {seed}");

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use collecta::algorithms::Topology;
+use collecta::algorithms::{LinkClass, Topology};
 use collecta::sim::{self, Simulator};
 use collecta::{Comm, Engine};
 use fastrand::Rng;
@@ -32,7 +32,13 @@ fn run_random_program(seed: u64, ranks: usize, operations: usize, most: usize) {
         sequences[communicator].push(Case::random(random, ranks, most));
     }
     let simulator = Simulator::new(ranks).seed(seed).engine(engine).buffering(random.bool());
-    let simulator = simulator.topology(random_topology(random, ranks));
+    // Only a slow link cuts buffers as short as these into segments.
+    let link = if most > 1000 {
+        LinkClass::Slow
+    } else {
+        *Rng::with_seed(seed).choice(LinkClass::ALL).unwrap()
+    };
+    let simulator = simulator.topology(random_topology(random, ranks).with_link(link));
     simulator.run(|comm| play(comm, &sequences, seed)).unwrap();
 }
 

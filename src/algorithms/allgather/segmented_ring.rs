@@ -1,5 +1,6 @@
 //! The ring, with each segment forwarded as soon as it is in. Links stay busy from one round to the
-//! next, also where blocks are unequal.
+//! next, also where blocks are unequal. Only a slow link gains by that: on the others a segment is
+//! a whole block.
 
 use crate::algorithms::prelude::*;
 
@@ -8,10 +9,10 @@ pub const RECIPE: Recipe = Recipe {
     summary: "Segments go round a ring",
     restrictions: Restrictions::NONE,
     formula: "(p−1)⌈s/p⌉ rounds, n(p−1)/p bytes",
-    cost: |terms| terms.segmented_ring(),
+    cost: |terms| terms.segmented_ring(Flow::Exchange),
     body: Body::Allgather(allgather),
 };
 
-pub fn allgather(team: &mut Team, own: Region, all: &Blocks) {
-    super::ring::in_segments(team, own, all, team.segments(all.whole()));
+fn allgather(team: &mut Team, own: Region, all: &Blocks) {
+    super::ring::in_segments(team, own, all, team.segments(Flow::Exchange, all.whole()));
 }

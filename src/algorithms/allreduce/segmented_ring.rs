@@ -9,15 +9,15 @@ pub const RECIPE: Recipe = Recipe {
     summary: "Segments go round a ring twice",
     restrictions: Restrictions::COMMUTATIVE,
     formula: "2(p−1)⌈s/p⌉ rounds, 2n(p−1)/p bytes",
-    cost: |terms| terms.segmented_ring().map(Cost::twice),
+    cost: |terms| terms.segmented_ring(Flow::ReducingRing).map(Cost::twice),
     body: Body::Unrooted(allreduce),
 };
 
 fn allreduce(team: &mut Team, data: Region) {
-    super::in_two_phases(
-        team,
-        data,
-        reduce_scatter::segmented_ring::reduce_scatter,
-        allgather::segmented_ring::allgather,
-    );
+    super::in_two_phases(team, data, reduce_scatter::segmented_ring::reduce_scatter, second_lap);
+}
+
+/// In the segments of the first lap, so that none waits for another.
+fn second_lap(team: &mut Team, own: Region, all: &Blocks) {
+    allgather::ring::in_segments(team, own, all, team.segments(Flow::ReducingRing, all.whole()));
 }

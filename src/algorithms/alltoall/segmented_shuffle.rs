@@ -1,6 +1,7 @@
 //! The shuffle in segments. A rank finishes sending to one peer before it starts on the next, and
 //! stays at most a few segments ahead of what it has received. So all ranks change peers together,
-//! with no pause, and no receiver's link is shared.
+//! with no pause, and no receiver's link is shared. Only a slow link gains by that: on the others a
+//! segment is a whole block.
 
 use crate::algorithms::prelude::*;
 
@@ -9,7 +10,7 @@ pub const RECIPE: Recipe = Recipe {
     summary: "The shuffle in paced segments",
     restrictions: Restrictions::NONE,
     formula: "(p−1)s rounds, (p−1)n bytes",
-    cost: |terms| Some(terms.per_peer((terms.p - 1) * terms.segments(terms.n, terms.n * terms.p))),
+    cost,
     body: Body::Alltoall(alltoall),
 };
 
@@ -17,7 +18,7 @@ pub const RECIPE: Recipe = Recipe {
 const WINDOW: usize = 4;
 
 fn alltoall(team: &mut Team, send: &Blocks, recv: &Blocks) {
-    let segments = team.segments(send.whole());
+    let segments = team.segments(Flow::Exchange, send.whole());
     let mut pacer = Pacer::new(WINDOW);
     let mut last_send = None;
     for distance in 1..team.size {
@@ -28,4 +29,9 @@ fn alltoall(team: &mut Team, send: &Blocks, recv: &Blocks) {
             team.order(previous_round, last_send);
         }
     }
+}
+
+fn cost(terms: Terms) -> Option<Cost> {
+    let segments = terms.segments(Flow::Exchange, terms.n, terms.n * terms.p);
+    Some(terms.per_peer((terms.p - 1) * segments))
 }

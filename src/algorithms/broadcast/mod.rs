@@ -25,7 +25,7 @@ fn descend(team: &mut Team, tree: &Tree, data: Region) {
 /// Passes `data` down a tree segment by segment.
 fn pipeline(team: &mut Team, shape: fn(&Team, usize) -> Tree, root: usize, data: Region) {
     let tree = shape(team, root);
-    for segment in team.segments(data).of(data) {
+    for segment in team.segments(Flow::Pipeline, data).of(data) {
         descend(team, &tree, segment);
     }
 }

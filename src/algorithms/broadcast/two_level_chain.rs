@@ -14,7 +14,7 @@ pub const RECIPE: Recipe = Recipe {
 
 fn broadcast(team: &mut Team, root: usize, data: Region) {
     let nodes = Nodes::new(team.problem(), root);
-    for segment in team.segments(data).of(data) {
+    for segment in team.segments(Flow::Pipeline, data).of(data) {
         if let Some((mut leaders, root)) = nodes.leaders(team) {
             let mut line = leaders.rotated(root, 0);
             let chain = Tree::chain(&line, 0);
@@ -26,6 +26,6 @@ fn broadcast(team: &mut Team, root: usize, data: Region) {
 
 fn cost(terms: Terms) -> Option<Cost> {
     let (among, within) = terms.levels()?;
-    let in_node = Cost::new(terms.segments(terms.n, terms.n) * within.lg(), within.lg(), terms.n);
+    let in_node = Cost::new(terms.pipelined() * within.lg(), within.lg(), terms.n);
     Some(among.chain().then(in_node))
 }

@@ -14,7 +14,7 @@ pub const RECIPE: Recipe = Recipe {
 
 fn exscan(team: &mut Team, data: Region) {
     let (me, last) = (team.me, team.size - 1);
-    for segment in team.segments(data).of(data) {
+    for segment in team.segments(Flow::Pipeline, data).of(data) {
         if me == 0 {
             team.send(1, segment);
         } else if me == last {

@@ -38,7 +38,14 @@ impl<'a> Draft<'a> {
         self.builder.finish()
     }
 
-    /// Scratch for an operand on its way in. It stays intact for the next `FRESH_BUFFERS - 1` calls.
+    /// From here on, operands of at most `len` bytes take turns in `count` landings.
+    pub(super) fn take_turns(&mut self, count: usize, len: usize) {
+        self.landings = (0..count).map(|_| self.builder.scratch(len)).collect();
+        self.fresh_bytes_left = 0;
+    }
+
+    /// Scratch for an operand on its way in. It stays intact for the next `FRESH_BUFFERS - 1` calls,
+    /// unless the landings take turns.
     pub(super) fn landing(&mut self, len: usize) -> Region {
         let reusable = |oldest: &Region| self.fresh_bytes_left == 0 && oldest.len >= len;
         let landing = match self.landings.front().copied().filter(reusable) {

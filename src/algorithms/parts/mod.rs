@@ -18,6 +18,6 @@ pub(super) use halving::halve;
 pub(super) use nodes::Nodes;
 pub(super) use pacer::Pacer;
 pub(super) use rounds::{RADIX, aligned_run, circulant_skips, doublings, powers};
-pub(super) use segments::Segments;
+pub(super) use segments::{Flow, Segments};
 pub(super) use team::Team;
 pub(super) use tree::Tree;

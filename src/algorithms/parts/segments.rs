@@ -1,26 +1,69 @@
-//! How long transfers are cut up, so that a rank forwards one piece while the next arrives.
+//! How long transfers are cut up, on each class of link.
+//!
+//! A cut falls between elements, and every segment of a block takes the block's route. So no length
+//! here changes the order in which an element's operands meet.
 
+use crate::algorithms::{LinkClass, Problem};
 use crate::schedule::Region;
 
-/// Short enough to fill a pipeline quickly, and long enough to hide the cost of a message.
-const SEGMENT_BYTES: usize = 16 * 1024;
+/// Every segment on a slow link, where a message costs next to nothing beside its bytes.
+const SLOW_BYTES: usize = 16 * 1024;
+/// A segment that a rank forwards along a chain or a tree, on a fabric…
+const FABRIC_PIPELINE_BYTES: usize = 256 * 1024;
+/// …and on Ethernet, where a message costs system calls.
+const ETHERNET_PIPELINE_BYTES: usize = 512 * 1024;
+/// A reduction keeps its algorithm on every link, so it cannot leave a pipeline that long segments
+/// would fail to fill. Its segments shrink until there are this many for each rank…
+const REDUCING_SEGMENTS_PER_RANK: usize = 2;
+/// …but by no more than this factor.
+const REDUCING_SHRINK_LIMIT: usize = 8;
+/// A segment of a reducing ring on the faster links: it is still in the cache when it is combined.
+const REDUCING_RING_BYTES: usize = 512 * 1024;
+/// The operands that such a ring can receive at once. They take turns in the same scratch.
+const REDUCING_RING_LANDINGS: usize = 4;
 /// Segments grow rather than exceed this many per buffer, which bounds a schedule's length.
 const MAX_SEGMENTS: usize = 1024;
+
+/// What an algorithm does with its segments, which decides what cutting can gain.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    /// Along a chain or a tree, whose later links idle until the first segment has come.
+    Pipeline,
+    /// Round a ring or through a shuffle, where every link is busy from the start.
+    Exchange,
+    /// Round a ring that combines what it receives.
+    ReducingRing,
+}
 
 /// A segment length, which all ranks work out alike.
 #[derive(Clone, Copy)]
 pub struct Segments {
     len: usize,
+    landings: Option<usize>,
 }
 
 impl Segments {
     /// No cutting: each region is one segment.
-    pub const WHOLE: Self = Self { len: usize::MAX };
+    pub const WHOLE: Self = Self { len: usize::MAX, landings: None };
 
     /// Segments of whole elements for a buffer of `total` bytes.
-    pub fn for_buffer(total: usize, element_size: usize) -> Self {
-        let len = total.div_ceil(MAX_SEGMENTS).max(SEGMENT_BYTES);
-        Self { len: len.next_multiple_of(element_size) }
+    pub fn new(problem: &Problem, flow: Flow, total: usize) -> Self {
+        let link = problem.topology.link();
+        let wanted = match (link, flow) {
+            (LinkClass::Slow, _) => SLOW_BYTES,
+            (_, Flow::ReducingRing) => REDUCING_RING_BYTES,
+            (_, Flow::Exchange) => return Self::WHOLE,
+            (_, Flow::Pipeline) if problem.ranks() <= 2 => return Self::WHOLE,
+            (LinkClass::Fabric, Flow::Pipeline) => pipeline(problem, total, FABRIC_PIPELINE_BYTES),
+            (LinkClass::Ethernet, Flow::Pipeline) => {
+                pipeline(problem, total, ETHERNET_PIPELINE_BYTES)
+            }
+        };
+        let len = total.div_ceil(MAX_SEGMENTS).max(wanted).next_multiple_of(problem.element_size);
+        let saves_scratch = flow == Flow::ReducingRing
+            && link != LinkClass::Slow
+            && total / REDUCING_RING_LANDINGS > len;
+        Self { len, landings: saves_scratch.then_some(REDUCING_RING_LANDINGS) }
     }
 
     /// How many segments `len` bytes make.
@@ -28,9 +71,22 @@ impl Segments {
         len.div_ceil(self.len)
     }
 
+    /// The number and the length of the landings that operands take turns in, if they do.
+    pub(super) fn landings(self) -> Option<(usize, usize)> {
+        self.landings.map(|count| (count, self.len))
+    }
+
     pub fn of(self, region: Region) -> impl Iterator<Item = Region> {
         (0..region.len)
             .step_by(self.len)
             .map(move |start| region.slice(start..start.saturating_add(self.len).min(region.len)))
     }
+}
+
+fn pipeline(problem: &Problem, total: usize, longest: usize) -> usize {
+    if !problem.collective.reduces() {
+        return longest;
+    }
+    let filling = total / problem.ranks() / REDUCING_SEGMENTS_PER_RANK;
+    filling.clamp(longest / REDUCING_SHRINK_LIMIT, longest)
 }

@@ -1,6 +1,6 @@
 //! A group of ranks, as one of them writes its steps.
 
-use super::{Draft, Segments};
+use super::{Draft, Flow, Segments};
 use crate::algorithms::Problem;
 use crate::schedule::{Action, BufferId, Callback, Region, Source, StepId, Target};
 
@@ -58,8 +58,16 @@ impl<'a, 'p> Team<'a, 'p> {
     }
 
     /// The segments for a collective over `buffer`.
-    pub fn segments(&self, buffer: Region) -> Segments {
-        Segments::for_buffer(buffer.len, self.element_size())
+    pub fn segments(&self, flow: Flow, buffer: Region) -> Segments {
+        Segments::new(self.problem(), flow, buffer.len)
+    }
+
+    /// Promises that each operand from here on is one of `segments`, and is reduced before the next
+    /// is asked for. A few landings may then serve them all.
+    pub fn expect_operands(&mut self, segments: Segments) {
+        if let Some((count, len)) = segments.landings() {
+            self.draft.take_turns(count, len);
+        }
     }
 
     /// The member `distance` places after this one, going round.

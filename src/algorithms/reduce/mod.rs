@@ -30,7 +30,7 @@ fn pipeline(
     let place = if team.problem().commutative { best_place } else { root };
     let mut team = team.rotated(root, place);
     let tree = shape(&team, place);
-    for segment in team.segments(data).of(data) {
+    for segment in team.segments(Flow::Pipeline, data).of(data) {
         ascend(&mut team, &tree, segment);
     }
 }

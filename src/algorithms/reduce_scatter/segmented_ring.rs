@@ -8,10 +8,12 @@ pub const RECIPE: Recipe = Recipe {
     summary: "Segments of partial results go round a ring",
     restrictions: Restrictions::COMMUTATIVE,
     formula: "(p−1)⌈s/p⌉ rounds, n(p−1)/p bytes",
-    cost: |terms| terms.segmented_ring(),
+    cost: |terms| terms.segmented_ring(Flow::ReducingRing),
     body: Body::ReduceScatter(reduce_scatter),
 };
 
 pub fn reduce_scatter(team: &mut Team, input: &Blocks, result: Region) {
-    super::ring::in_segments(team, input, result, team.segments(input.whole()));
+    let segments = team.segments(Flow::ReducingRing, input.whole());
+    team.expect_operands(segments);
+    super::ring::in_segments(team, input, result, segments);
 }

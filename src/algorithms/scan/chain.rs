@@ -15,7 +15,7 @@ pub const RECIPE: Recipe = Recipe {
 
 fn scan(team: &mut Team, data: Region) {
     let chain = Tree::chain(team, team.size - 1);
-    for segment in team.segments(data).of(data) {
+    for segment in team.segments(Flow::Pipeline, data).of(data) {
         reduce::ascend(team, &chain, segment);
     }
 }

@@ -15,7 +15,7 @@ pub use error::FileError;
 
 use self::error::{Cause, within_limit};
 use super::{Fault, Proof, check_local, verify, verify_safety};
-use crate::algorithms::Problem;
+use crate::algorithms::{LinkClass, Problem};
 use crate::schedule::Schedule;
 
 /// The schedules of all ranks or of some, and optionally the problem that they solve, in the form
@@ -92,7 +92,8 @@ impl ScheduleFile {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Sets the problem that [`ScheduleFile::verify`] holds the schedules to.
+    /// Sets the problem that [`ScheduleFile::verify`] holds the schedules to. Its link class, on
+    /// which no proof depends, is not stored.
     ///
     /// # Errors
     ///
@@ -100,7 +101,8 @@ impl ScheduleFile {
     /// size than the schedules.
     pub fn with_problem(self, problem: Problem) -> Result<Self, FileError> {
         problem::check_storable(&problem, self.schedules[0].shape())?;
-        Ok(Self { problem: Some(problem), ..self })
+        let topology = problem.topology.clone().with_link(LinkClass::default());
+        Ok(Self { problem: Some(problem.topology(topology)), ..self })
     }
 
     /// Reads a file in UTF-8.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use collecta::algorithms::{Collective, Counts, PlanError, Problem, Topology};
+use collecta::algorithms::{Collective, Counts, LinkClass, PlanError, Problem, Topology};
 use collecta::analysis::ScheduleFile;
 use collecta::select::{Rules, Selector};
 
@@ -55,6 +55,10 @@ pub struct CallArgs {
     /// Fill each node with this many consecutive ranks. [default: all on one node]
     #[arg(long, value_name = "N", requires = "ranks")]
     ranks_per_node: Option<std::num::NonZeroUsize>,
+    /// The links between nodes, which set the segments and some choices of the rules: fabric,
+    /// ethernet or slow. [default: fabric]
+    #[arg(long, value_name = "CLASS", requires = "ranks")]
+    link_class: Option<LinkClass>,
     /// The operator is not commutative.
     #[arg(long, requires = "ranks")]
     ordered: bool,
@@ -78,7 +82,9 @@ impl CallArgs {
         let element_size = self.element_size.unwrap_or(natural);
         let per_node = self.ranks_per_node.map(usize::from).or(per_node).unwrap_or(ranks);
         let problem = Problem::new(collective, ranks)
-            .topology(Topology::blocked(ranks, per_node))
+            .topology(
+                Topology::blocked(ranks, per_node).with_link(self.link_class.unwrap_or_default()),
+            )
             .root(self.root.unwrap_or(0))
             .element_size(element_size)
             .counts(self.counts(collective, size, element_size)?)

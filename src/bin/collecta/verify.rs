@@ -21,7 +21,7 @@ const DEFAULT_UP_TO: u16 = 12;
 /// Prove that schedules are safe and compute their collective.
 ///
 /// With --ranks, this proves one call. Without, it sweeps over rank counts, roots, counts,
-/// operators and placements.
+/// operators, placements and link classes.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

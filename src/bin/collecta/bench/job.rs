@@ -26,6 +26,8 @@ pub struct Setting {
     library: String,
     ranks: usize,
     nodes: usize,
+    /// Of the links between nodes, if there are any.
+    link_class: Option<String>,
     /// Of rank 0's node.
     cores: usize,
     progress_thread: bool,
@@ -91,10 +93,12 @@ impl Job {
         let name = version.split(['\n', ',', '\0']).next().unwrap_or_default();
         // SAFETY: `sysconf` has no preconditions.
         let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+        let topology = self.comm.topology();
         Setting {
             library: name.split_whitespace().collect::<Vec<_>>().join(" "),
             ranks: self.ranks(),
-            nodes: self.comm.topology().nodes(),
+            nodes: topology.nodes(),
+            link_class: (topology.nodes() > 1).then(|| topology.link().to_string()),
             cores: cores.max(1) as usize,
             progress_thread: self.has_thread,
         }
@@ -176,10 +180,11 @@ fn agree<T>(world: &SimpleCommunicator, result: std::result::Result<T, impl Disp
 
 impl Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { library, ranks, nodes, cores, progress_thread } = self;
+        let Self { library, ranks, nodes, link_class, cores, progress_thread } = self;
         let plural = |count: &usize| if *count == 1 { "" } else { "s" };
         write!(f, "{library}, {ranks} ranks on {nodes} node{}", plural(nodes))?;
         write!(f, " of {cores} core{}", plural(cores))?;
+        link_class.iter().try_for_each(|class| write!(f, ", link class {class}"))?;
         f.write_str(if *progress_thread { ", with the progress thread" } else { "" })
     }
 }

@@ -17,7 +17,7 @@ use crate::machine::MachineArgs;
 const EXAMPLES: &str = "\
 Examples:
   collecta predict allreduce --ranks 64 --ranks-per-node 8 --size 4MiB
-  collecta predict broadcast --ranks 6 --size 4MiB --latency 50us --bandwidth 200Mbit/s
+  collecta predict broadcast --ranks 6 --size 4MiB --latency 50us --bandwidth 200Mbit/s --link-class slow
   collecta predict allreduce --ranks 65536 --size 8 --algorithm recursive-doubling --json
   collecta predict my-schedule.json
 

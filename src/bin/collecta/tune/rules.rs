@@ -84,7 +84,11 @@ impl Band<'_> {
             format!("ranks == {}", topology.ranks()),
             format!("nodes == {}", topology.nodes()),
         ];
-        conditions.extend(collective.reduces().then(|| "commutative".to_owned()));
+        if collective.reduces() {
+            conditions.push("commutative".to_owned());
+        } else if topology.nodes() > 1 {
+            conditions.push(format!("link == {}", topology.link()));
+        }
         if let Some(Range { start, end }) = self.sizes {
             conditions.extend([format!("size > {start}"), format!("size <= {end}")]);
         }
@@ -96,6 +100,7 @@ impl Band<'_> {
 #[cfg(test)]
 mod tests {
     use collecta::algorithms::Collective::{self, *};
+    use collecta::algorithms::{LinkClass, Topology};
     use collecta::select::{Rules, Selector};
 
     use super::*;
@@ -130,6 +135,25 @@ mod tests {
         assert_eq!([32, 40, 512].map(at), [None, Some("bruck"), Some("bruck")]);
         assert_eq!([520, 8192, 8200].map(at), [Some("ring"), Some("ring"), None]);
         assert_eq!(choice(&selector, problem(Allgather, 5, 1024)), None);
+    }
+
+    #[test]
+    fn between_nodes_only_a_reduction_keeps_its_rule_on_another_link() {
+        for (collective, elsewhere) in [(Allgather, None), (Allreduce, Some("ring"))] {
+            let on =
+                |link| problem(collective, 4, 64).topology(Topology::blocked(4, 1).with_link(link));
+            let ring = Algorithm::find(collective, "ring").unwrap();
+            let case = Case { collective, size: 64, count: 8, ranks: 4 };
+            let trial = Trial {
+                case,
+                problem: on(LinkClass::Slow),
+                default: ring,
+                times: vec![(ring, 1.0)],
+            };
+            let selector = Selector::new(Rules::new("tuned", [bands(&[trial])[0].rule().unwrap()]));
+            assert_eq!(choice(&selector, on(LinkClass::Slow)), Some("ring"));
+            assert_eq!(choice(&selector, on(LinkClass::Fabric)), elsewhere);
+        }
     }
 
     #[test]

@@ -1,0 +1,78 @@
+//! Conditions on the link class, and what the default rules make of it.
+
+use collecta::algorithms::Algorithm;
+use collecta::algorithms::Collective::{self, *};
+use collecta::algorithms::LinkClass::{self, *};
+use collecta::select::{Rule, Rules};
+
+use crate::{call, chosen, fingerprint, on_link, spread};
+
+fn file(version: u32, condition: &str) -> String {
+    format!("version = {version}\n[[alltoallv]]\nalgorithm = 'shuffle'\nwhen = '{condition}'")
+}
+
+#[test]
+fn a_rule_holds_on_the_links_that_it_names() {
+    let cases = [
+        ("link == slow", [false, false, true]),
+        ("LINK!=Slow", [true, true, false]),
+        ("link == ethernet", [false, true, false]),
+    ];
+    let mut fingerprints = Vec::new();
+    for (condition, holds) in cases {
+        let rules = Rules::parse("mine", &file(2, condition)).unwrap();
+        let choice = |link| chosen(&rules, &on_link(link, spread(call(Alltoallv, 4, 8), 1)));
+        assert_eq!([Fabric, Ethernet, Slow].map(|link| choice(link) == "shuffle"), holds);
+        assert!(!fingerprints.contains(&fingerprint(&rules)));
+        fingerprints.push(fingerprint(&rules));
+    }
+}
+
+#[test]
+fn only_a_file_that_tests_the_link_is_written_as_version_2() {
+    for (condition, heading) in [("link == slow", "version = 2\n"), ("even", "version = 1\n")] {
+        assert!(Rules::parse("mine", &file(2, condition)).unwrap().to_toml().starts_with(heading));
+    }
+}
+
+#[test]
+fn a_bad_condition_on_the_link_gets_its_line_and_cause() {
+    for (version, condition, cause) in [
+        (1, "link == slow", "needs version = 2"),
+        (2, "link < slow", "== or !="),
+        (2, "link == fast", "fabric, ethernet and slow"),
+    ] {
+        let error = Rules::parse("bad", &file(version, condition)).unwrap_err().to_string();
+        assert!(error.starts_with("bad:4: ") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn no_rule_of_a_reduction_can_test_the_link() {
+    for &collective in Collective::ALL {
+        let rule = Rule::new(Algorithm::of(collective).next().unwrap()).when("link != fabric");
+        let refusal = rule.err().map(|error| error.to_string().contains("same bits on every link"));
+        assert_eq!(refusal, collective.reduces().then_some(true), "{collective}");
+    }
+}
+
+#[test]
+fn the_default_rules_cut_finely_only_for_a_slow_link() {
+    // The collective, the ranks on each node, the count, and the choices on a slow and a fast link.
+    let cases = [
+        (Broadcast, 1, 128 << 10, "binary-tree", "binomial"),
+        (Broadcast, 1, 256 << 10, "chain", "scatter-doubling-allgather"),
+        (Broadcast, 1, 1 << 20, "chain", "scatter-ring-allgather"),
+        (Broadcast, 1, 16 << 20, "chain", "chain"),
+        (Broadcast, 2, 256 << 10, "two-level-chain", "two-level"),
+        (Broadcast, 2, 16 << 20, "two-level-chain", "two-level-chain"),
+        (Allgather, 1, 1 << 20, "segmented-ring", "ring"),
+        (Allgatherv, 2, 1 << 20, "segmented-ring", "ring"),
+        (Alltoall, 1, 1 << 20, "segmented-shuffle", "scattered"),
+    ];
+    for (collective, per_node, count, slow, fast) in cases {
+        let problem = spread(call(collective, 6, count), per_node);
+        let choice = |link: LinkClass| chosen(&Rules::default(), &on_link(link, problem.clone()));
+        assert_eq!([Fabric, Ethernet, Slow].map(choice), [fast, fast, slow], "{problem}");
+    }
+}
