@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use collecta::algorithms::{Algorithm, Collective};
+use collecta::algorithms::{Algorithm, Collective, LinkClass};
 use serde_json::{Value, json};
 
 use crate::support::{Job, Outcome};
@@ -44,6 +44,7 @@ fn number(value: &Value) -> f64 {
 fn every_collective_is_measured_and_the_ratios_follow_from_the_times() {
     let report = report(&Job::new(), 3, "all --sizes 24");
     assert_eq!([&report["ranks"], &report["nodes"]], [3, 1]);
+    assert!(report["link_class"].is_null());
     assert_eq!(rows(&report).len(), Collective::ALL.len());
     for (row, &collective) in rows(&report).iter().zip(Collective::ALL) {
         assert_eq!(row["collective"], collective.name());
@@ -95,6 +96,16 @@ fn the_table_and_the_plot_have_every_case() {
     }
     // Two series, each with six cases and two ends in the legend.
     assert_eq!(plot.matches("<circle").count(), 2 * (6 + 2));
+}
+
+#[test]
+#[ignore = "needs an MPIRUN that puts each rank on a node of its own"]
+fn between_nodes_the_heading_has_the_link_class() {
+    let outcome = run(&Job::new(), 2, "bench barrier");
+    let heading =
+        outcome.assert_success().assert_prints("on 2 nodes").stdout.lines().next().unwrap();
+    let (_, class) = heading.split_once(", link class ").unwrap();
+    class.parse::<LinkClass>().unwrap();
 }
 
 #[test]
