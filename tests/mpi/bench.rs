@@ -127,12 +127,44 @@ fn overlap_has_the_modes_that_the_settings_allow() {
 }
 
 #[test]
+fn overlap_with_a_sleep_follows_from_the_time_that_each_mode_was_away() {
+    for (flags, polls) in [("", 20), ("--polls 3", 3)] {
+        let report =
+            report(&Job::new(), 2, &format!("allreduce --sizes 64KiB --overlap --sleep {flags}"));
+        assert_eq!(report["sleeps"], true);
+        let (ours, library) = (&rows(&report)[0]["ours"], &rows(&report)[0]["library"]);
+        assert_eq!([&ours["polls"], &library["polls"]], [polls; 2]);
+        let modes = [ours, library].map(|side| [(side, "unpolled"), (side, "polled")]).concat();
+        for (side, mode) in modes.into_iter().chain([(ours, "threaded")]) {
+            let [total, away] =
+                ["total_seconds", "away_seconds"].map(|key| number(&side[mode][key]));
+            assert!(0.0 < away && away <= total, "the sleep is a part of the total: {side}");
+            let overlap = 1.0 - (total - away) / number(&side["communication_seconds"]);
+            assert_close(&side[mode]["overlap"], overlap);
+        }
+    }
+}
+
+#[test]
+fn an_awaited_call_has_the_thread_unless_the_settings_forbid_it() {
+    for (progress, threaded) in [("", true), ("poll", false)] {
+        let job = Job::new().env("COLLECTA_PROGRESS", progress);
+        let report = report(&job, 2, "allreduce --sizes 8 --await");
+        assert_eq!(report["progress_thread"], threaded);
+        assert_eq!(rows(&report)[0]["ours"]["call"], "collecta, awaited");
+    }
+}
+
+#[test]
 fn an_error_is_printed_once() {
     let cases = [
         ("bench --sizes 12", "multiple of 8"),
         ("bench alltoall --sizes 1GiB", "2 GiB"),
         ("bench alltoall --sizes 8 --total", "for each of 2 ranks"),
         ("bench scan -a ring", "unknown scan algorithm"),
+        ("bench --sleep", "required arguments"),
+        ("bench --overlap --polls 0", "invalid value"),
+        ("bench --overlap --await", "cannot be used with"),
         ("bench --svg /", "not a regular file"),
     ];
     for (arguments, cause) in cases {

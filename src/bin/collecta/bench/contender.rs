@@ -12,13 +12,15 @@ use super::work::Work;
 pub struct Contender {
     pub caller: Caller,
     pub form: Form,
-    /// What is computed between the start of each call and its wait.
+    /// What is done between the start of each call and its wait.
     pub work: Option<Work>,
 }
 
 #[derive(Clone)]
 pub enum Caller {
     Ours(Comm),
+    /// Ours, ended by `block_on` in place of `wait`.
+    Awaited(Comm),
     Library(Completion),
 }
 
@@ -49,7 +51,9 @@ impl Caller {
     pub fn forms(self, collective: Collective) -> impl Iterator<Item = Contender> {
         let forms: &[Form] = match (collective, &self) {
             (Barrier | Broadcast, _) => &[Form::InPlace],
-            (_, Self::Ours(_)) if collective.has_one_buffer() => &[Form::InPlace],
+            (_, Self::Ours(_) | Self::Awaited(_)) if collective.has_one_buffer() => {
+                &[Form::InPlace]
+            }
             _ => &[Form::OutOfPlace, Form::InPlace],
         };
         forms.iter().map(move |&form| Contender { caller: self.clone(), form, work: None })
@@ -66,6 +70,7 @@ impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Ours(_) => "collecta",
+            Self::Awaited(_) => "collecta, awaited",
             Self::Library(Completion::Blocking) => "MPI blocking",
             Self::Library(Completion::Wait) => "MPI nonblocking, waited for",
             Self::Library(Completion::TestAndYield) => "MPI nonblocking, tested",

@@ -38,7 +38,9 @@ Examples:
   mpirun -n 4 collecta bench all --sizes 8,64KiB --svg ratios.svg
   mpirun -n 4 collecta bench allreduce --algorithm ring --json
   mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s
-  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap";
+  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap
+  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap --sleep --polls 20
+  mpirun -n 2 collecta bench allreduce --sizes 8 --await";
 
 /// Time collectives beside the MPI library's own, under mpirun.
 #[derive(clap::Args)]
@@ -68,6 +70,17 @@ pub struct Args {
     /// Measure how much of each collective hides behind computation.
     #[arg(long, conflicts_with_all = ["link", "svg"])]
     overlap: bool,
+    /// With --overlap: sleep in place of computing, which leaves the cores free.
+    #[arg(long, requires = "overlap", conflicts_with_all = ["link", "svg"])]
+    sleep: bool,
+    /// With --overlap: the tests of a polled collective. [default: one every 10 µs, up to 200; with
+    /// --sleep, 20]
+    #[arg(long, value_name = "N", requires = "overlap", conflicts_with_all = ["link", "svg"])]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    polls: Option<u64>,
+    /// Await our calls on an executor, with the progress thread on.
+    #[arg(long = "await", conflicts_with_all = ["overlap", "sleep", "polls"])]
+    awaits: bool,
     /// Print JSON.
     #[arg(long)]
     json: bool,
@@ -83,6 +96,7 @@ struct Entry {
     case: Case,
     algorithm: &'static str,
     forced: bool,
+    awaited: bool,
 }
 
 #[derive(Serialize)]
@@ -96,10 +110,10 @@ struct Report<'a, Body> {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
-    Job::run("bench", args.overlap, |job| {
+    Job::run("bench", args.overlap || args.awaits, |job| {
         let (entries, batches) = (args.entries(job)?, args.batches.get());
         if args.overlap {
-            let overlaps = Overlaps::measure(job, &entries, batches)?;
+            let overlaps = Overlaps::measure(job, &entries, batches, args.sleep, args.polls)?;
             return args.print(job, &overlaps, &overlaps.text(), out);
         }
         if let Some(path) = &args.svg {
@@ -128,7 +142,12 @@ impl Args {
         }
         let entry = |case: Case| {
             let choice = job.comm.engine().selector().choose(&case.problem(job), forced)?;
-            Ok(Entry { case, algorithm: choice.algorithm().name(), forced: forced.is_some() })
+            Ok(Entry {
+                case,
+                algorithm: choice.algorithm().name(),
+                forced: forced.is_some(),
+                awaited: self.awaits,
+            })
         };
         Case::grid(job, &collectives, &self.sizes, self.total)?.into_iter().map(entry).collect()
     }
@@ -144,9 +163,10 @@ impl Args {
         } else {
             let size =
                 if self.total { "the whole buffer" } else { "a block, where there are blocks" };
+            let awaited = if self.awaits { " Our calls are awaited." } else { "" };
             format!(
                 "{setting}\nMicroseconds per call: median of {batches} batches, slowest rank, \
-                 results checked. A size is {size}.\n\n{text}"
+                 results checked. A size is {size}.{awaited}\n\n{text}"
             )
         };
         Ok(writeln!(out, "{text}")?)
@@ -162,6 +182,7 @@ impl Entry {
 
     fn caller(self, job: &Job) -> Caller {
         let comm = &job.comm;
-        Caller::Ours(if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() })
+        let comm = if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() };
+        if self.awaited { Caller::Awaited(comm) } else { Caller::Ours(comm) }
     }
 }

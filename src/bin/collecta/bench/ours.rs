@@ -7,10 +7,11 @@ use collecta::algorithms::Collective::*;
 use collecta::buffer::Layout;
 use collecta::op::Sum;
 use collecta::{Comm, Error, InPlace, Op};
+use futures::executor::block_on;
 
 use super::Case;
 use super::buffers::Buffers;
-use super::contender::{Contender, Form, root_of};
+use super::contender::{Caller, Contender, Form, root_of};
 use super::work::Work;
 
 pub struct Ours {
@@ -19,12 +20,19 @@ pub struct Ours {
     layouts: Vec<Layout>,
 }
 
+/// What follows the start of a call.
+#[derive(Clone, Copy)]
+struct Ending {
+    work: Option<Work>,
+    awaits: bool,
+}
+
 #[inline]
-fn finish<B>(op: Op<B>, work: Option<Work>) -> Result<B, Error> {
+fn finish<B>(op: Op<B>, Ending { work, awaits }: Ending) -> Result<B, Error> {
     if let Some(work) = work {
         work.run(|| _ = op.is_done());
     }
-    op.wait()
+    if awaits { block_on(op) } else { op.wait() }
 }
 
 impl Ours {
@@ -37,19 +45,20 @@ impl Ours {
     pub fn run(
         &self,
         comm: &Comm,
-        &Contender { form, work, .. }: &Contender,
+        &Contender { ref caller, form, work }: &Contender,
         buffers: &mut Buffers,
         calls: Range<usize>,
     ) -> Result<(), Error> {
         let (mut send, mut recv) = (take(&mut buffers.send), take(&mut buffers.recv));
         let (counts, layouts) = (&self.counts[..], &self.layouts[..]);
         let (rank, in_place) = (comm.rank(), form == Form::InPlace);
+        let ending = Ending { work, awaits: matches!(caller, Caller::Awaited(_)) };
 
         // Each collective gets a loop of its own.
         macro_rules! one_buffer {
             (|$root:pat_param| $call:expr) => {
                 for $root in calls.map(root_of) {
-                    recv = finish($call, work)?;
+                    recv = finish($call, ending)?;
                 }
             };
         }
@@ -58,9 +67,9 @@ impl Ours {
             ($only:ident, $method:ident($($rest:expr),*)) => {
                 for _ in calls {
                     if in_place {
-                        (_, $only) = finish(comm.$method(InPlace, $only, $($rest),*), work)?;
+                        (_, $only) = finish(comm.$method(InPlace, $only, $($rest),*), ending)?;
                     } else {
-                        (send, recv) = finish(comm.$method(send, recv, $($rest),*), work)?;
+                        (send, recv) = finish(comm.$method(send, recv, $($rest),*), ending)?;
                     }
                 }
             };
@@ -70,16 +79,16 @@ impl Ours {
             ($kept:expr, $method:ident($send:ident, $recv:ident $(, $rest:expr)?)) => {
                 for root in calls.map(root_of) {
                     if in_place && root == rank {
-                        $kept = finish(comm.$method(root, $send, $recv, $($rest)?), work)?;
+                        $kept = finish(comm.$method(root, $send, $recv, $($rest)?), ending)?;
                     } else {
-                        (send, recv) = finish(comm.$method(root, send, recv, $($rest)?), work)?;
+                        (send, recv) = finish(comm.$method(root, send, recv, $($rest)?), ending)?;
                     }
                 }
             };
         }
 
         match self.case.collective {
-            Barrier => calls.into_iter().try_for_each(|_| finish(comm.barrier(), work))?,
+            Barrier => calls.into_iter().try_for_each(|_| finish(comm.barrier(), ending))?,
             Broadcast => one_buffer!(|root| comm.broadcast(root, recv)),
             Reduce => one_buffer!(|root| comm.reduce(root, recv, Sum)),
             Allreduce => one_buffer!(|_| comm.allreduce(recv, Sum)),

@@ -1,4 +1,6 @@
-//! How much of a collective hides behind a fixed amount of computation.
+//! How much of a collective hides behind a fixed amount of computation, or behind a sleep.
+
+use std::time::Duration;
 
 use collecta::Engine;
 use serde::Serialize;
@@ -6,8 +8,8 @@ use serde::Serialize;
 use super::compare::{NONBLOCKING, fastest};
 use super::contender::Contender;
 use super::race::Race;
-use super::timing::{Entrants, medians, microseconds};
-use super::work::Work;
+use super::timing::{Entrants, Timing, medians, microseconds, timings};
+use super::work::{Load, Work, take_time_asleep};
 use super::{Entry, Job};
 use crate::Result;
 use crate::table::table;
@@ -15,9 +17,21 @@ use crate::table::table;
 /// A polled computation tests the collective once in this many seconds, within these counts.
 const POLL_INTERVAL: f64 = 10e-6;
 const POLLS: (u64, u64) = (1, 200);
+/// A polled sleep tests it this often.
+const POLLS_ASLEEP: u64 = 20;
+/// A sleep lasts this many times as long as the collective takes alone.
+const SLEEP_FACTOR: f64 = 1.1;
+
+/// What the caller does while the collective runs.
+#[derive(Clone, Copy)]
+enum Occupation {
+    Computing { steps_per_second: f64 },
+    Sleeping,
+}
 
 #[derive(Serialize)]
 pub struct Overlaps {
+    sleeps: bool,
     results: Vec<Row>,
 }
 
@@ -42,6 +56,8 @@ struct Side {
 #[derive(Serialize)]
 struct Mode {
     total_seconds: f64,
+    /// The computation alone, or the sleep as it was measured in these very calls.
+    away_seconds: f64,
     overlap: f64,
 }
 
@@ -73,13 +89,18 @@ impl Entrants for Program<'_, '_> {
             }
         }
     }
+
+    fn take_seconds_away(&mut self) -> f64 {
+        take_time_asleep().as_secs_f64()
+    }
 }
 
 /// A sample of the work, from which its speed follows.
 struct Sample;
 
 impl Sample {
-    const WORK: Work = Work { steps: 100_000, polls: 0 };
+    const STEPS: u64 = 100_000;
+    const WORK: Work = Work { load: Load::Compute(Self::STEPS), polls: 0 };
 }
 
 impl Entrants for Sample {
@@ -98,9 +119,17 @@ struct Variants {
 }
 
 impl Variants {
-    fn new((alone, seconds): (Contender, f64), steps_per_second: f64) -> Self {
-        let work = Work { steps: (seconds * steps_per_second) as u64, polls: 0 };
-        let polls = ((seconds / POLL_INTERVAL) as u64).clamp(POLLS.0, POLLS.1);
+    fn new((alone, seconds): (Contender, f64), occupation: Occupation, polls: Option<u64>) -> Self {
+        let (load, usual_polls) = match occupation {
+            Occupation::Computing { steps_per_second } => (
+                Load::Compute((seconds * steps_per_second) as u64),
+                ((seconds / POLL_INTERVAL) as u64).clamp(POLLS.0, POLLS.1),
+            ),
+            Occupation::Sleeping => {
+                (Load::Sleep(Duration::from_secs_f64(SLEEP_FACTOR * seconds)), POLLS_ASLEEP)
+            }
+        };
+        let (work, polls) = (Work { load, polls: 0 }, polls.unwrap_or(usual_polls));
         let works = [None, Some(work), Some(Work { polls, ..work })];
         Self { contenders: works.map(|work| Contender { work, ..alone.clone() }), work, polls }
     }
@@ -112,11 +141,15 @@ impl Variants {
     }
 
     /// From the times of its activities.
-    fn side(&self, times: &[f64], threaded: Option<f64>) -> Side {
-        let (computation, communication) = (times[0], times[1]);
-        let mode = |total: f64| Mode {
-            total_seconds: total,
-            overlap: 1.0 - (total - computation) / communication,
+    fn side(&self, times: &[Timing], threaded: Option<Timing>) -> Side {
+        let (computation, communication) = (times[0].total, times[1].total);
+        let mode = |Timing { total, away }| {
+            let away = if matches!(self.work.load, Load::Sleep(_)) { away } else { computation };
+            Mode {
+                total_seconds: total,
+                away_seconds: away,
+                overlap: 1.0 - (total - away) / communication,
+            }
         };
         Side {
             communication_seconds: communication,
@@ -130,17 +163,23 @@ impl Variants {
 }
 
 impl Row {
-    fn measure(job: &Job, entry: Entry, batches: usize, steps_per_second: f64) -> Result<Self> {
+    fn measure(
+        job: &Job,
+        entry: Entry,
+        batches: usize,
+        occupation: Occupation,
+        polls: Option<u64>,
+    ) -> Result<Self> {
         let (engine, sides) = (job.comm.engine(), [&[entry.caller(job)][..], &NONBLOCKING]);
         let alone = engine.without_progress_thread(|| fastest(job, entry.case, sides, batches))?;
-        let [ours, library] = alone.map(|alone| Variants::new(alone, steps_per_second));
+        let [ours, library] = alone.map(|alone| Variants::new(alone, occupation, polls));
 
         let contenders = [ours.contenders.clone(), library.contenders.clone()].concat();
         let mut activities = [ours.activities(0), library.activities(3)].concat();
         activities.extend(job.has_thread.then_some(Activity::CallWithThread(1)));
         let times = Race::checked(job, entry.case, &contenders, |race| {
             let mut program = Program { engine, race, activities: &activities };
-            medians(job, &mut program, activities.len(), batches)
+            timings(job, &mut program, activities.len(), batches)
         })?;
         let ours = ours.side(&times[..4], times.get(8).copied());
         Ok(Self { entry, ours, library: library.side(&times[4..8], None) })
@@ -159,14 +198,28 @@ impl Row {
 }
 
 impl Overlaps {
-    pub fn measure(job: &Job, entries: &[Entry], batches: usize) -> Result<Self> {
-        let speed = Sample::WORK.steps as f64 / medians(job, &mut Sample, 1, batches)[0];
-        let rows = entries.iter().map(|&entry| Row::measure(job, entry, batches, speed));
-        Ok(Self { results: rows.collect::<Result<_>>()? })
+    pub fn measure(
+        job: &Job,
+        entries: &[Entry],
+        batches: usize,
+        sleeps: bool,
+        polls: Option<u64>,
+    ) -> Result<Self> {
+        let occupation = if sleeps {
+            Occupation::Sleeping
+        } else {
+            let seconds = medians(job, &mut Sample, 1, batches)[0];
+            Occupation::Computing { steps_per_second: Sample::STEPS as f64 / seconds }
+        };
+        let rows =
+            entries.iter().map(|&entry| Row::measure(job, entry, batches, occupation, polls));
+        Ok(Self { sleeps, results: rows.collect::<Result<_>>()? })
     }
 
     pub fn text(&self) -> String {
-        let columns = ["communication", "computation", "unpolled", "polled", "threaded"];
+        let (work, away) =
+            if self.sleeps { ("sleep", "time asleep") } else { ("computation", "computation") };
+        let columns = ["communication", work, "unpolled", "polled", "threaded"];
         let header = [&Entry::HEADER[..], &columns].concat();
         let rows = table(&header, &[1, 3, 4, 5, 6, 7], self.results.iter().flat_map(Row::lines));
         let thread = match self.results.iter().any(|row| row.ours.threaded.is_some()) {
@@ -175,6 +228,6 @@ impl Overlaps {
                 "`threaded` needs MPI_THREAD_MULTIPLE, and COLLECTA_PROGRESS unset or `thread`."
             }
         };
-        format!("{rows}\n\nOverlap = 1 - (total - computation) / communication.\n{thread}")
+        format!("{rows}\n\nOverlap = 1 - (total - {away}) / communication.\n{thread}")
     }
 }

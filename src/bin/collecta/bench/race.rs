@@ -62,7 +62,7 @@ impl<'a> Race<'a> {
         let buffers = &mut self.buffers;
         match &contender.caller {
             Caller::Library(completion) => self.library.run(*completion, contender, buffers, calls),
-            Caller::Ours(comm) => {
+            Caller::Ours(comm) | Caller::Awaited(comm) => {
                 let result = self.ours.run(comm, contender, buffers, calls);
                 result.unwrap_or_else(|error| self.job.abort(error));
             }

@@ -16,21 +16,47 @@ pub trait Entrants {
     /// Comes before each batch, and is not timed.
     fn prepare(&mut self);
     fn run(&mut self, entrant: usize, calls: usize);
+
+    /// The seconds that `run` has slept since this was last asked.
+    fn take_seconds_away(&mut self) -> f64 {
+        0.0
+    }
+}
+
+/// Seconds per call, each the greatest among the ranks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    pub total: f64,
+    /// The part of it in which the caller slept.
+    pub away: f64,
 }
 
 /// Each entrant's seconds per call: the median over the batches of the slowest rank's. All ranks
 /// get the same figures.
 pub fn medians(job: &Job, entrants: &mut impl Entrants, count: usize, batches: usize) -> Vec<f64> {
+    timings(job, entrants, count, batches).into_iter().map(|timing| timing.total).collect()
+}
+
+/// As [`medians`], with the time away. The median batch is that of the time that is not away.
+pub fn timings(
+    job: &Job,
+    entrants: &mut impl Entrants,
+    count: usize,
+    batches: usize,
+) -> Vec<Timing> {
     let mut batch = |entrant, calls| {
         entrants.prepare();
         entrants.run(entrant, if calls > 1 { LEAD_IN } else { 0 });
+        entrants.take_seconds_away();
         job.barrier();
         let start = Instant::now();
         entrants.run(entrant, calls);
-        job.max(start.elapsed().as_secs_f64()) / calls as f64
+        let seconds = [start.elapsed().as_secs_f64(), entrants.take_seconds_away()];
+        let [total, away] = seconds.map(|seconds| job.max(seconds) / calls as f64);
+        Timing { total, away }
     };
     let calls: Vec<_> =
-        (0..count).map(|entrant| calibrate(|calls| batch(entrant, calls))).collect();
+        (0..count).map(|entrant| calibrate(|calls| batch(entrant, calls).total)).collect();
     let mut times = vec![Vec::new(); count];
     for round in 0..batches {
         // Each round starts one further on, so that nobody is always first.
@@ -56,9 +82,10 @@ fn calibrate(mut seconds_per_call: impl FnMut(usize) -> f64) -> usize {
     ((BATCH / seconds).ceil() as usize).next_multiple_of(2)
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+fn median(mut batches: Vec<Timing>) -> Timing {
+    batches.sort_by(|a, b| (a.total - a.away).total_cmp(&(b.total - b.away)));
+    let (low, high) = (batches[(batches.len() - 1) / 2], batches[batches.len() / 2]);
+    Timing { total: low.total.midpoint(high.total), away: low.away.midpoint(high.away) }
 }
 
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -83,7 +110,13 @@ mod tests {
 
     #[test]
     fn averages() {
-        assert_eq!([median(vec![9.0, 1.0, 2.0]), median(vec![4.0, 1.0, 2.0, 9.0])], [2.0, 3.0]);
+        let of = |totals: &[f64]| {
+            median(totals.iter().map(|&total| Timing { total, away: 0.0 }).collect())
+        };
+        assert_eq!([of(&[9.0, 1.0, 2.0]).total, of(&[4.0, 1.0, 2.0, 9.0]).total], [2.0, 3.0]);
+        let batches =
+            [(5.0, 4.0), (9.0, 7.0), (6.0, 3.0)].map(|(total, away)| Timing { total, away });
+        assert_eq!(median(batches.to_vec()), batches[1]);
         assert!((geometric_mean([0.5, 8.0]) - 2.0).abs() < 1e-12);
     }
 }
