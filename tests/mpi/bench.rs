@@ -26,17 +26,17 @@ fn report(job: &Job, ranks: usize, arguments: &str) -> Value {
     serde_json::from_str(&outcome.assert_success().stdout).unwrap()
 }
 
-fn rows(report: &Value) -> &[Value] {
+pub fn rows(report: &Value) -> &[Value] {
     report["results"].as_array().unwrap()
 }
 
 #[track_caller]
-fn assert_close(found: &Value, expected: f64) {
+pub fn assert_close(found: &Value, expected: f64) {
     let found = found.as_f64().unwrap();
     assert!((found - expected).abs() <= 1e-9 * expected.abs().max(1.0), "{found} != {expected}");
 }
 
-fn number(value: &Value) -> f64 {
+pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 

@@ -22,6 +22,8 @@ mod library;
 mod limits;
 mod mistakes;
 mod parcels;
+#[cfg(feature = "cli")]
+mod patterns;
 mod pause;
 mod settings;
 mod soak;

@@ -25,7 +25,7 @@ pub struct Library {
 /// MPICH and the libraries derived from it have `int` handles, and Open MPI has pointers.
 const IS_MPICH: bool = size_of::<ffi::MPI_Comm>() == size_of::<c_int>();
 /// `MPI_IN_PLACE` is a macro that the `mpi` crate does not export.
-const IN_PLACE: *mut c_void = without_provenance_mut(if IS_MPICH { usize::MAX } else { 1 });
+pub const IN_PLACE: *mut c_void = without_provenance_mut(if IS_MPICH { usize::MAX } else { 1 });
 
 /// # Safety
 /// The request must be live, and this thread allowed to call MPI.

@@ -9,6 +9,7 @@ mod library;
 mod ours;
 pub mod output;
 mod overlap;
+mod patterns;
 mod plot;
 mod race;
 mod timing;
@@ -40,12 +41,15 @@ Examples:
   mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s
   mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap
   mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap --sleep --polls 20
-  mpirun -n 2 collecta bench allreduce --sizes 8 --await";
+  mpirun -n 2 collecta bench allreduce --sizes 8 --await
+  mpirun -n 2 collecta bench patterns";
 
 /// Time collectives beside the MPI library's own, under mpirun.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// Collectives, or `all`.
     #[arg(value_name = "COLLECTIVE", value_parser = Named::parse)]
     #[arg(default_values = ["allreduce", "broadcast", "alltoall"])]
@@ -61,9 +65,6 @@ pub struct Args {
     /// Use this algorithm, and leave out the collectives that have none of this name.
     #[arg(long, short, value_name = "NAME")]
     algorithm: Option<String>,
-    /// The batches of each contender.
-    #[arg(long, value_name = "N", default_value = "9")]
-    batches: NonZeroUsize,
     /// Also give each time as a multiple of what links of this rate need, as in 200Mbit/s.
     #[arg(long, value_name = "RATE", value_parser = units::rate)]
     link: Option<f64>,
@@ -81,12 +82,27 @@ pub struct Args {
     /// Await our calls on an executor, with the progress thread on.
     #[arg(long = "await", conflicts_with_all = ["overlap", "sleep", "polls"])]
     awaits: bool,
-    /// Print JSON.
-    #[arg(long)]
-    json: bool,
     /// Also plot the ratios in this file.
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Patterns(patterns::Args),
+}
+
+/// The flags that every measurement takes.
+#[derive(clap::Args)]
+struct Reporting {
+    /// The batches of each contender.
+    #[arg(long, value_name = "N", default_value = "9")]
+    batches: NonZeroUsize,
+    /// Print JSON.
+    #[arg(long)]
+    json: bool,
 }
 
 /// A case, and our algorithm for it.
@@ -104,14 +120,24 @@ struct Report<'a, Body> {
     #[serde(flatten)]
     setting: Setting,
     batches: NonZeroUsize,
+    #[serde(flatten)]
+    body: &'a Body,
+}
+
+/// Results for collectives, with the meaning of their sizes.
+#[derive(Serialize)]
+struct BySize<'a, Body> {
     sizes_are_totals: bool,
     #[serde(flatten)]
     body: &'a Body,
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
+    if let Some(Command::Patterns(args)) = args.command {
+        return patterns::run(args, out);
+    }
     Job::run("bench", args.overlap || args.awaits, |job| {
-        let (entries, batches) = (args.entries(job)?, args.batches.get());
+        let (entries, batches) = (args.entries(job)?, args.reporting.batches.get());
         if args.overlap {
             let overlaps = Overlaps::measure(job, &entries, batches, args.sleep, args.polls)?;
             return args.print(job, &overlaps, &overlaps.text(), out);
@@ -153,20 +179,33 @@ impl Args {
     }
 
     fn print(&self, job: &Job, body: &impl Serialize, text: &str, out: &mut impl Write) -> Result {
+        let size = if self.total { "the whole buffer" } else { "a block, where there are blocks" };
+        let awaited = if self.awaits { " Our calls are awaited." } else { "" };
+        let body = BySize { sizes_are_totals: self.total, body };
+        self.reporting.print(job, &format!(" A size is {size}.{awaited}"), &body, text, out)
+    }
+}
+
+impl Reporting {
+    /// Prints `body` as JSON, or else `text` under a heading that ends in `note`.
+    fn print(
+        &self,
+        job: &Job,
+        note: &str,
+        body: &impl Serialize,
+        text: &str,
+        out: &mut impl Write,
+    ) -> Result {
         if job.rank() != 0 {
             return Ok(());
         }
         let (setting, batches) = (job.setting(), self.batches);
         let text = if self.json {
-            let report = Report { setting, batches, sizes_are_totals: self.total, body };
-            serde_json::to_string_pretty(&report)?
+            serde_json::to_string_pretty(&Report { setting, batches, body })?
         } else {
-            let size =
-                if self.total { "the whole buffer" } else { "a block, where there are blocks" };
-            let awaited = if self.awaits { " Our calls are awaited." } else { "" };
             format!(
                 "{setting}\nMicroseconds per call: median of {batches} batches, slowest rank, \
-                 results checked. A size is {size}.{awaited}\n\n{text}"
+                 results checked.{note}\n\n{text}"
             )
         };
         Ok(writeln!(out, "{text}")?)

@@ -1,0 +1,120 @@
+//! `collecta bench patterns`: what real programs do, beside the MPI code that they would have.
+
+mod allreduces;
+mod alltoallv;
+mod data;
+mod exchange;
+mod halo;
+mod race;
+mod report;
+mod requests;
+mod shuffle;
+mod transpose;
+
+use std::io::Write;
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use self::allreduces::Allreduces;
+use self::alltoallv::Alltoallv;
+use self::exchange::{Exchange, Senders};
+use self::halo::{Faces, HaloExchange};
+use self::race::{Times, race};
+use self::report::Ratios;
+use self::shuffle::BoundedShuffle;
+use self::transpose::Transpose;
+use super::{Job, Reporting};
+use crate::Result;
+
+const EXAMPLES: &str = "\
+Examples:
+  mpirun -n 2 collecta bench patterns
+  mpirun -n 4 collecta bench patterns halo-96-strided transpose --json";
+
+/// Time halos, exchanges and other real patterns beside hand-written MPI.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The patterns. [default: all]
+    #[arg(value_name = "PATTERN", value_enum, ignore_case = true)]
+    patterns: Vec<Name>,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Name {
+    /// The halo of a block of 12³, whose faces are whole planes.
+    #[value(name = "halo-12")]
+    Halo12,
+    /// The same with strided faces.
+    #[value(name = "halo-12-strided")]
+    Halo12Strided,
+    /// The halo of a block of 96³, whose faces are whole planes.
+    #[value(name = "halo-96")]
+    Halo96,
+    /// The same with strided faces.
+    #[value(name = "halo-96-strided")]
+    Halo96Strided,
+    /// A sparse exchange of up to 1 KiB, with a new length at each call.
+    Exchange,
+    /// The same with known senders.
+    ExchangeKnown,
+    /// An alltoallv with new counts at each call.
+    Alltoallv,
+    /// Three short allreduces in flight.
+    Allreduces,
+    /// A matrix of 1024² goes from blocks of rows to blocks of columns.
+    Transpose,
+    /// About 1 MiB for each peer, through buffers of 32 KiB.
+    Shuffle,
+}
+
+pub fn run(args: Args, out: &mut impl Write) -> Result {
+    Job::run("bench patterns", false, |job| {
+        let wanted = |name: &Name| args.patterns.is_empty() || args.patterns.contains(name);
+        let names = Name::value_variants().iter().copied().filter(wanted);
+        let timed = names.map(|name| Ok((name, name.measure(job, args.reporting.batches.get())?)));
+        let ratios = Ratios::new(timed.collect::<Result<_>>()?);
+        args.reporting.print(job, "", &ratios, &ratios.text(), out)
+    })
+}
+
+impl Name {
+    /// Whether it is one of the eight that the mean is taken over. The others move bulk data, and
+    /// are judged one by one.
+    fn is_in_mean(self) -> bool {
+        !matches!(self, Self::Transpose | Self::Shuffle)
+    }
+
+    fn measure(self, job: &Job, batches: usize) -> Result<Times> {
+        let comm = &job.comm;
+        let halo =
+            |edge, faces| race(job, job.agree(HaloExchange::new(comm, edge, faces))?, batches);
+        let times = match self {
+            Self::Halo12 => halo(12, Faces::Whole),
+            Self::Halo12Strided => halo(12, Faces::Strided),
+            Self::Halo96 => halo(96, Faces::Whole),
+            Self::Halo96Strided => halo(96, Faces::Strided),
+            Self::Exchange => race(job, Exchange::new(comm, Senders::Unknown), batches),
+            Self::ExchangeKnown => race(job, Exchange::new(comm, Senders::Known), batches),
+            Self::Alltoallv => race(job, Alltoallv::new(comm), batches),
+            Self::Allreduces => race(job, Allreduces::new(comm), batches),
+            Self::Transpose => race(job, Transpose::new(comm), batches),
+            Self::Shuffle => race(job, job.agree(BoundedShuffle::new(comm))?, batches),
+        };
+        times.map_err(|error| format!("{}: {error}", self.text()).into())
+    }
+
+    /// As on the command line.
+    fn text(self) -> String {
+        self.to_possible_value().expect("no pattern is hidden").get_name().to_owned()
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        to.serialize_str(&self.text())
+    }
+}
