@@ -64,3 +64,18 @@ fn the_model_notices_a_wrong_result() {
     let case = |salt| Case { salt, ..Case::new(Collective::Allreduce, 2) };
     Simulator::new(2).run(|comm| case(comm.rank() as u64).run(&comm).unwrap()).unwrap();
 }
+
+/// Long enough for the segments of a fast link, and for a ring's operands to share their scratch.
+#[test]
+fn the_segmented_entries_are_right_in_long_segments() {
+    let cuts = |name: &str| name.contains("chain") || name.starts_with("segmented");
+    let entries = catalogue().iter().filter(|algorithm| cuts(algorithm.name()));
+    for (case, seed) in entries.filter_map(|algorithm| Case::of(algorithm, 3)).zip(0..) {
+        let count = if case.collective.has_one_buffer() { 330_001 } else { 110_001 };
+        let simulator = Simulator::new(3).topology(Topology::blocked(3, 1)).seed(seed);
+        simulator
+            .buffering(seed % 2 == 0)
+            .run(|comm| Case { count, ..case }.run(&comm).unwrap())
+            .unwrap();
+    }
+}
