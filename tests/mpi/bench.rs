@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use collecta::algorithms::{Algorithm, Collective};
+use collecta::algorithms::{Algorithm, Collective, LinkClass};
 use serde_json::{Value, json};
 
 use crate::support::{Job, Outcome};
@@ -26,17 +26,17 @@ fn report(job: &Job, ranks: usize, arguments: &str) -> Value {
     serde_json::from_str(&outcome.assert_success().stdout).unwrap()
 }
 
-fn rows(report: &Value) -> &[Value] {
+pub fn rows(report: &Value) -> &[Value] {
     report["results"].as_array().unwrap()
 }
 
 #[track_caller]
-fn assert_close(found: &Value, expected: f64) {
+pub fn assert_close(found: &Value, expected: f64) {
     let found = found.as_f64().unwrap();
     assert!((found - expected).abs() <= 1e-9 * expected.abs().max(1.0), "{found} != {expected}");
 }
 
-fn number(value: &Value) -> f64 {
+pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
@@ -44,6 +44,7 @@ fn number(value: &Value) -> f64 {
 fn every_collective_is_measured_and_the_ratios_follow_from_the_times() {
     let report = report(&Job::new(), 3, "all --sizes 24");
     assert_eq!([&report["ranks"], &report["nodes"]], [3, 1]);
+    assert!(report["link_class"].is_null());
     assert_eq!(rows(&report).len(), Collective::ALL.len());
     for (row, &collective) in rows(&report).iter().zip(Collective::ALL) {
         assert_eq!(row["collective"], collective.name());
@@ -98,6 +99,16 @@ fn the_table_and_the_plot_have_every_case() {
 }
 
 #[test]
+#[ignore = "needs an MPIRUN that puts each rank on a node of its own"]
+fn between_nodes_the_heading_has_the_link_class() {
+    let outcome = run(&Job::new(), 2, "bench barrier");
+    let heading =
+        outcome.assert_success().assert_prints("on 2 nodes").stdout.lines().next().unwrap();
+    let (_, class) = heading.split_once(", link class ").unwrap();
+    class.parse::<LinkClass>().unwrap();
+}
+
+#[test]
 fn overlap_has_the_modes_that_the_settings_allow() {
     for (progress, threaded) in [("", true), ("poll", false)] {
         let job = Job::new().env("COLLECTA_PROGRESS", progress);
@@ -116,12 +127,44 @@ fn overlap_has_the_modes_that_the_settings_allow() {
 }
 
 #[test]
+fn overlap_with_a_sleep_follows_from_the_time_that_each_mode_was_away() {
+    for (flags, polls) in [("", 20), ("--polls 3", 3)] {
+        let report =
+            report(&Job::new(), 2, &format!("allreduce --sizes 64KiB --overlap --sleep {flags}"));
+        assert_eq!(report["sleeps"], true);
+        let (ours, library) = (&rows(&report)[0]["ours"], &rows(&report)[0]["library"]);
+        assert_eq!([&ours["polls"], &library["polls"]], [polls; 2]);
+        let modes = [ours, library].map(|side| [(side, "unpolled"), (side, "polled")]).concat();
+        for (side, mode) in modes.into_iter().chain([(ours, "threaded")]) {
+            let [total, away] =
+                ["total_seconds", "away_seconds"].map(|key| number(&side[mode][key]));
+            assert!(0.0 < away && away <= total, "the sleep is a part of the total: {side}");
+            let overlap = 1.0 - (total - away) / number(&side["communication_seconds"]);
+            assert_close(&side[mode]["overlap"], overlap);
+        }
+    }
+}
+
+#[test]
+fn an_awaited_call_has_the_thread_unless_the_settings_forbid_it() {
+    for (progress, threaded) in [("", true), ("poll", false)] {
+        let job = Job::new().env("COLLECTA_PROGRESS", progress);
+        let report = report(&job, 2, "allreduce --sizes 8 --await");
+        assert_eq!(report["progress_thread"], threaded);
+        assert_eq!(rows(&report)[0]["ours"]["call"], "collecta, awaited");
+    }
+}
+
+#[test]
 fn an_error_is_printed_once() {
     let cases = [
         ("bench --sizes 12", "multiple of 8"),
         ("bench alltoall --sizes 1GiB", "2 GiB"),
         ("bench alltoall --sizes 8 --total", "for each of 2 ranks"),
         ("bench scan -a ring", "unknown scan algorithm"),
+        ("bench --sleep", "required arguments"),
+        ("bench --overlap --polls 0", "invalid value"),
+        ("bench --overlap --await", "cannot be used with"),
         ("bench --svg /", "not a regular file"),
     ];
     for (arguments, cause) in cases {

@@ -9,6 +9,7 @@ mod library;
 mod ours;
 pub mod output;
 mod overlap;
+mod patterns;
 mod plot;
 mod race;
 mod timing;
@@ -38,12 +39,17 @@ Examples:
   mpirun -n 4 collecta bench all --sizes 8,64KiB --svg ratios.svg
   mpirun -n 4 collecta bench allreduce --algorithm ring --json
   mpirun -n 6 collecta bench allgather --sizes 4MiB --total --link 200Mbit/s
-  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap";
+  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap
+  mpirun -n 2 collecta bench allreduce --sizes 4MiB --overlap --sleep --polls 20
+  mpirun -n 2 collecta bench allreduce --sizes 8 --await
+  mpirun -n 2 collecta bench patterns";
 
 /// Time collectives beside the MPI library's own, under mpirun.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// Collectives, or `all`.
     #[arg(value_name = "COLLECTIVE", value_parser = Named::parse)]
     #[arg(default_values = ["allreduce", "broadcast", "alltoall"])]
@@ -59,21 +65,44 @@ pub struct Args {
     /// Use this algorithm, and leave out the collectives that have none of this name.
     #[arg(long, short, value_name = "NAME")]
     algorithm: Option<String>,
-    /// The batches of each contender.
-    #[arg(long, value_name = "N", default_value = "9")]
-    batches: NonZeroUsize,
     /// Also give each time as a multiple of what links of this rate need, as in 200Mbit/s.
     #[arg(long, value_name = "RATE", value_parser = units::rate)]
     link: Option<f64>,
     /// Measure how much of each collective hides behind computation.
     #[arg(long, conflicts_with_all = ["link", "svg"])]
     overlap: bool,
-    /// Print JSON.
-    #[arg(long)]
-    json: bool,
+    /// With --overlap: sleep in place of computing, which leaves the cores free.
+    #[arg(long, requires = "overlap", conflicts_with_all = ["link", "svg"])]
+    sleep: bool,
+    /// With --overlap: the tests of a polled collective. [default: one every 10 µs, up to 200; with
+    /// --sleep, 20]
+    #[arg(long, value_name = "N", requires = "overlap", conflicts_with_all = ["link", "svg"])]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    polls: Option<u64>,
+    /// Await our calls on an executor, with the progress thread on.
+    #[arg(long = "await", conflicts_with_all = ["overlap", "sleep", "polls"])]
+    awaits: bool,
     /// Also plot the ratios in this file.
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Patterns(patterns::Args),
+}
+
+/// The flags that every measurement takes.
+#[derive(clap::Args)]
+struct Reporting {
+    /// The batches of each contender.
+    #[arg(long, value_name = "N", default_value = "9")]
+    batches: NonZeroUsize,
+    /// Print JSON.
+    #[arg(long)]
+    json: bool,
 }
 
 /// A case, and our algorithm for it.
@@ -83,6 +112,7 @@ struct Entry {
     case: Case,
     algorithm: &'static str,
     forced: bool,
+    awaited: bool,
 }
 
 #[derive(Serialize)]
@@ -90,16 +120,26 @@ struct Report<'a, Body> {
     #[serde(flatten)]
     setting: Setting,
     batches: NonZeroUsize,
+    #[serde(flatten)]
+    body: &'a Body,
+}
+
+/// Results for collectives, with the meaning of their sizes.
+#[derive(Serialize)]
+struct BySize<'a, Body> {
     sizes_are_totals: bool,
     #[serde(flatten)]
     body: &'a Body,
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
-    Job::run("bench", args.overlap, |job| {
-        let (entries, batches) = (args.entries(job)?, args.batches.get());
+    if let Some(Command::Patterns(args)) = args.command {
+        return patterns::run(args, out);
+    }
+    Job::run("bench", args.overlap || args.awaits, |job| {
+        let (entries, batches) = (args.entries(job)?, args.reporting.batches.get());
         if args.overlap {
-            let overlaps = Overlaps::measure(job, &entries, batches)?;
+            let overlaps = Overlaps::measure(job, &entries, batches, args.sleep, args.polls)?;
             return args.print(job, &overlaps, &overlaps.text(), out);
         }
         if let Some(path) = &args.svg {
@@ -128,25 +168,44 @@ impl Args {
         }
         let entry = |case: Case| {
             let choice = job.comm.engine().selector().choose(&case.problem(job), forced)?;
-            Ok(Entry { case, algorithm: choice.algorithm().name(), forced: forced.is_some() })
+            Ok(Entry {
+                case,
+                algorithm: choice.algorithm().name(),
+                forced: forced.is_some(),
+                awaited: self.awaits,
+            })
         };
         Case::grid(job, &collectives, &self.sizes, self.total)?.into_iter().map(entry).collect()
     }
 
     fn print(&self, job: &Job, body: &impl Serialize, text: &str, out: &mut impl Write) -> Result {
+        let size = if self.total { "the whole buffer" } else { "a block, where there are blocks" };
+        let awaited = if self.awaits { " Our calls are awaited." } else { "" };
+        let body = BySize { sizes_are_totals: self.total, body };
+        self.reporting.print(job, &format!(" A size is {size}.{awaited}"), &body, text, out)
+    }
+}
+
+impl Reporting {
+    /// Prints `body` as JSON, or else `text` under a heading that ends in `note`.
+    fn print(
+        &self,
+        job: &Job,
+        note: &str,
+        body: &impl Serialize,
+        text: &str,
+        out: &mut impl Write,
+    ) -> Result {
         if job.rank() != 0 {
             return Ok(());
         }
         let (setting, batches) = (job.setting(), self.batches);
         let text = if self.json {
-            let report = Report { setting, batches, sizes_are_totals: self.total, body };
-            serde_json::to_string_pretty(&report)?
+            serde_json::to_string_pretty(&Report { setting, batches, body })?
         } else {
-            let size =
-                if self.total { "the whole buffer" } else { "a block, where there are blocks" };
             format!(
                 "{setting}\nMicroseconds per call: median of {batches} batches, slowest rank, \
-                 results checked. A size is {size}.\n\n{text}"
+                 results checked.{note}\n\n{text}"
             )
         };
         Ok(writeln!(out, "{text}")?)
@@ -162,6 +221,7 @@ impl Entry {
 
     fn caller(self, job: &Job) -> Caller {
         let comm = &job.comm;
-        Caller::Ours(if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() })
+        let comm = if self.forced { comm.with_algorithm(self.algorithm) } else { comm.clone() };
+        if self.awaited { Caller::Awaited(comm) } else { Caller::Ours(comm) }
     }
 }
