@@ -1,15 +1,20 @@
 //! Which elements of a buffer take part in a collective, and in what order.
 
 mod copy;
+mod identity;
+mod overlap;
+mod plane;
 mod run;
+mod seek;
 #[cfg(test)]
 mod tests;
+mod within;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use run::{Axis, Run};
+use run::Run;
 
 /// A selection of a buffer's elements, in the order in which they are sent or received.
 ///
@@ -34,17 +39,35 @@ pub struct Layout(Arc<Selection>);
 
 #[derive(Default)]
 struct Selection {
-    runs: Vec<Run>,
+    parts: Vec<Part>,
     len: usize,
-    extent: usize,
-    /// Why the constructor's arguments made no sense. There are then no runs.
+    /// Every selected element lies below this. It is the extent if every part is a run.
+    bound: usize,
+    /// Why the constructor's arguments made no sense. There are then no parts.
     fault: Option<String>,
-    /// The lowest element that is selected twice, worked out when the layout is first written.
-    first_repeat: OnceLock<Option<usize>>,
+    extent: OnceLock<usize>,
+    /// An element that is selected twice, worked out when the layout is first written.
+    repeat: OnceLock<Option<usize>>,
+    hash: OnceLock<u64>,
 }
 
-/// A run, nothing if it would be empty, or the reason why there cannot be one.
-type Part = Result<Option<Run>, String>;
+/// A stretch of the packed form, which is the selected elements one after another. Never empty.
+#[derive(PartialEq)]
+struct Part {
+    /// Where it ends in the packed form, and so where the next part begins.
+    end: usize,
+    shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Shape {
+    Run(Run),
+    /// What `picks` selects from the packed form of `view`, where strides cannot say it.
+    Picked {
+        picks: Layout,
+        view: Layout,
+    },
+}
 
 impl Layout {
     /// The elements in `range`.
@@ -55,25 +78,46 @@ impl Layout {
     /// `blocks` blocks of `block_len` elements. The first begins at `start`, and each of the others
     /// `stride` elements after the beginning of the one before.
     pub fn strided(start: usize, blocks: usize, block_len: usize, stride: usize) -> Self {
-        Self::from_parts([Run::new(start, block_len, [Axis { count: blocks, stride }])])
+        Self::from_runs([Run::new(start, block_len, &[(blocks, stride as i128)])])
     }
 
     /// The elements of each range in turn. The ranges need not be sorted.
     pub fn indexed(ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
-        Self::from_parts(ranges.into_iter().map(|range| Run::new(range.start, width(&range)?, [])))
+        Self::from_runs(ranges.into_iter().map(|range| Run::new(range.start, width(&range)?, &[])))
     }
 
     /// A box within a row-major array of the given `shape`, with one range for each dimension.
     /// The last dimension varies fastest.
     pub fn subarray(shape: &[usize], ranges: &[Range<usize>]) -> Self {
-        Self::from_parts([subarray_run(shape, ranges)])
+        Self::from_runs([subarray_run(shape, ranges)])
+    }
+
+    /// The elements at `offset + i * strides[0] + j * strides[1] + …`, for every index `[i, j, …]`
+    /// of `shape`. The last index varies fastest. Strides may be negative, and in any order.
+    ///
+    /// ```
+    /// use collecta::buffer::Layout;
+    ///
+    /// // A matrix of two rows and three columns: transposed, and upside down.
+    /// let transposed = Layout::from_strides(0, &[3, 2], &[1, 3]);
+    /// assert_eq!(transposed, Layout::indexed([0, 3, 1, 4, 2, 5].map(|i| i..i + 1)));
+    /// assert_eq!(Layout::from_strides(3, &[2, 3], &[-3, 1]), Layout::indexed([3..6, 0..3]));
+    /// ```
+    pub fn from_strides(offset: usize, shape: &[usize], strides: &[isize]) -> Self {
+        if shape.len() != strides.len() {
+            return Self::invalid(format!(
+                "the layout needs one stride for each dimension of its shape {shape:?}, but has {strides:?}"
+            ));
+        }
+        let axes = shape.iter().zip(strides).map(|(&count, &stride)| (count, stride as i128));
+        Self::from_runs([Run::new(offset, 1, &axes.rev().collect::<Vec<_>>())])
     }
 
     /// The elements of each layout in turn.
     pub fn concat<'a>(layouts: impl IntoIterator<Item = &'a Layout>) -> Self {
-        Self::from_parts(layouts.into_iter().flat_map(|Layout(selection)| {
-            let runs = selection.runs.iter().map(|run| Ok(Some(run.clone())));
-            selection.fault.clone().map(Err).into_iter().chain(runs)
+        Self::from_shapes(layouts.into_iter().flat_map(|Layout(selection)| {
+            let shapes = selection.parts.iter().map(|part| Ok(part.shape.clone()));
+            selection.fault.clone().map(Err).into_iter().chain(shapes)
         }))
     }
 
@@ -89,22 +133,29 @@ impl Layout {
 
     /// The length of the shortest buffer that holds every selected element.
     pub(crate) fn extent(&self) -> usize {
-        self.0.extent
+        *self.0.extent.get_or_init(|| {
+            let end = |part: &Part| match &part.shape {
+                Shape::Run(run) => run.hull().end,
+                Shape::Picked { picks, .. } => self
+                    .blocks_of(part.end - picks.len()..part.end)
+                    .fold(0, |end, block| end.max(block.end)),
+            };
+            self.0.parts.iter().map(end).max().unwrap_or(0)
+        })
     }
 
     /// Says why the layout cannot be read from, or `written` to, a buffer of `buffer_len` elements.
     pub(crate) fn check(&self, buffer_len: usize, written: bool) -> Result<(), String> {
-        let Selection { runs, fault, first_repeat, .. } = &*self.0;
-        if let Some(fault) = fault {
+        if let Some(fault) = &self.0.fault {
             return Err(fault.clone());
         }
-        if self.extent() > buffer_len {
+        if self.0.bound > buffer_len && self.extent() > buffer_len {
             let last = self.extent() - 1;
             return Err(format!(
                 "the layout reaches element {last}, but the buffer's length is {buffer_len}"
             ));
         }
-        if written && let Some(element) = first_repeat.get_or_init(|| run::first_repeat(runs)) {
+        if written && let Some(element) = self.repeat() {
             return Err(format!(
                 "the layout's blocks overlap, so element {element} would be written twice"
             ));
@@ -114,70 +165,65 @@ impl Layout {
 
     /// The selected elements, if they are one ascending range.
     pub(crate) fn as_range(&self) -> Option<Range<usize>> {
-        match &self.0.runs[..] {
-            [run] if run.len() == run.block_len => Some(run.start..run.end()),
+        self.as_run().filter(|run| run.axes.is_empty()).map(Run::hull)
+    }
+
+    /// The memory that this layout keeps alive, counting what it shares with others.
+    #[allow(dead_code, reason = "no cache is bounded in bytes yet")]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let Selection { parts, fault, .. } = &*self.0;
+        let of_shapes = parts.iter().map(|part| match &part.shape {
+            Shape::Run(run) => size_of_val(&*run.axes),
+            Shape::Picked { picks, view } => picks.heap_bytes() + view.heap_bytes(),
+        });
+        let reference_counts = 2 * size_of::<usize>();
+        reference_counts
+            + size_of::<Selection>()
+            + parts.capacity() * size_of::<Part>()
+            + of_shapes.sum::<usize>()
+            + fault.as_ref().map_or(0, String::capacity)
+    }
+
+    fn as_run(&self) -> Option<&Run> {
+        match &self.0.parts[..] {
+            [Part { shape: Shape::Run(run), .. }] => Some(run),
             _ => None,
         }
     }
 
-    /// The elements that this layout picks from those of `outer`, against which it was checked.
-    pub(crate) fn within(&self, outer: &Self) -> Self {
-        /// Both layouts are listed block by block.
-        const MOST_BLOCKS: usize = 1 << 26;
-        let block_count = |layout: &Self| {
-            layout.0.runs.iter().map(|run| run.len() / run.block_len).sum::<usize>()
-        };
-        if block_count(self).max(block_count(outer)) > MOST_BLOCKS {
-            return Self::from_parts([Err(format!(
-                "a layout within a view may have at most {MOST_BLOCKS} blocks, and so may the view"
-            ))]);
-        }
-        let blocks: Vec<_> = outer.0.runs.iter().flat_map(Run::blocks).collect();
-        let ends: Vec<_> = blocks
-            .iter()
-            .scan(0, |end, block| {
-                *end += block.len();
-                Some(*end)
-            })
-            .collect();
-        Self::indexed(self.0.runs.iter().flat_map(Run::blocks).flat_map(|picked| {
-            let first = ends.partition_point(|&end| end <= picked.start);
-            blocks[first..].iter().zip(&ends[first..]).map_while(move |(block, &end)| {
-                let start = end - block.len();
-                let at = |position: usize| block.start + (position.clamp(start, end) - start);
-                (start < picked.end).then(|| at(picked.start)..at(picked.end))
-            })
-        }))
+    fn from_runs(runs: impl IntoIterator<Item = Result<Option<Run>, String>>) -> Self {
+        Self::from_shapes(runs.into_iter().filter_map(Result::transpose).map(|r| r.map(Shape::Run)))
     }
 
-    fn from_parts(parts: impl IntoIterator<Item = Part>) -> Self {
-        let mut selection = Selection::default();
-        let outcome = parts
-            .into_iter()
-            .filter_map(Result::transpose)
-            .try_for_each(|run| selection.push(run?));
-        if let Err(fault) = outcome {
-            selection = Selection { fault: Some(fault), ..Selection::default() };
+    fn from_shapes(shapes: impl IntoIterator<Item = Result<Shape, String>>) -> Self {
+        let mut selection = Selection { parts: Vec::with_capacity(1), ..Selection::default() };
+        if let Err(fault) = shapes.into_iter().try_for_each(|shape| selection.push(shape?)) {
+            return Self::invalid(fault);
         }
+        selection.parts.shrink_to_fit();
         Self(Arc::new(selection))
     }
 
-    /// The selected elements, as ranges.
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
-        self.0.runs.iter().flat_map(Run::blocks)
-    }
-
-    fn indices(&self) -> impl Iterator<Item = usize> {
-        self.blocks().flatten()
+    fn invalid(fault: String) -> Self {
+        Self(Arc::new(Selection { fault: Some(fault), ..Selection::default() }))
     }
 }
 
 impl Selection {
-    fn push(&mut self, run: Run) -> Result<(), String> {
-        self.len = self.len.checked_add(run.len()).ok_or_else(run::too_many_elements)?;
-        self.extent = self.extent.max(run.end());
-        if !self.runs.last_mut().is_some_and(|last| last.absorb(&run)) {
-            self.runs.push(run);
+    fn push(&mut self, shape: Shape) -> Result<(), String> {
+        let (len, bound) = match &shape {
+            Shape::Run(run) => (run.len(), run.hull().end),
+            Shape::Picked { picks, view } => (picks.len(), view.0.bound),
+        };
+        self.len = self.len.checked_add(len).ok_or_else(run::too_many_elements)?;
+        self.bound = self.bound.max(bound);
+        if let Some(Part { end, shape: Shape::Run(last) }) = self.parts.last_mut()
+            && let Shape::Run(next) = &shape
+            && last.absorb(next)
+        {
+            *end = self.len;
+        } else {
+            self.parts.push(Part { end: self.len, shape });
         }
         Ok(())
     }
@@ -188,7 +234,7 @@ fn width(range: &Range<usize>) -> Result<usize, String> {
     range.end.checked_sub(range.start).ok_or_else(reversed)
 }
 
-fn subarray_run(shape: &[usize], ranges: &[Range<usize>]) -> Part {
+fn subarray_run(shape: &[usize], ranges: &[Range<usize>]) -> Result<Option<Run>, String> {
     if shape.len() != ranges.len() {
         return Err(format!(
             "a subarray needs one range for each dimension of its shape {shape:?}, but has {ranges:?}"
@@ -211,29 +257,18 @@ fn subarray_run(shape: &[usize], ranges: &[Range<usize>]) -> Part {
     for (range, &size) in ranges.iter().zip(shape).rev() {
         let outer_stride = stride.checked_mul(size).ok_or_else(overflow)?;
         start += range.start * stride;
-        axes.push(Axis { count: range.len(), stride });
+        axes.push((range.len(), stride as i128));
         stride = outer_stride;
     }
-    Run::new(start, 1, axes)
+    Run::new(start, 1, &axes)
 }
-
-impl PartialEq for Layout {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-            || self.len() == other.len()
-                && self.extent() == other.extent()
-                && self.0.fault == other.0.fault
-                && (self.0.runs == other.0.runs || self.indices().eq(other.indices()))
-    }
-}
-
-impl Eq for Layout {}
 
 impl fmt::Debug for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shapes = self.0.parts.iter().map(|part| &part.shape);
         match &self.0.fault {
             Some(fault) => f.debug_struct("Layout").field("invalid", fault).finish(),
-            None => f.debug_tuple("Layout").field(&self.0.runs).finish(),
+            None => f.debug_tuple("Layout").field(&shapes.collect::<Vec<_>>()).finish(),
         }
     }
 }

@@ -1,11 +1,12 @@
-//! Copies between a layout's elements and their packed form.
+//! Copies between a layout's elements and their packed form, or any range of its bytes.
 
 #![allow(unsafe_code)]
 
-use std::ptr;
+use std::ops::Range;
 
-use super::Layout;
+use super::plane::{self, Ends, Step};
 use super::run::Axis;
+use super::{Layout, Shape};
 
 impl Layout {
     /// Copies the selected elements of the buffer at `base` to `packed`, one after another.
@@ -13,90 +14,268 @@ impl Layout {
     /// # Safety
     ///
     /// `base` must be readable for [`extent`](Self::extent) elements and `packed` writable for
-    /// [`len`](Self::len) elements, of `element_size` bytes each. The two must not overlap.
+    /// [`len`](Self::len) elements, of `element_size` bytes each. `packed` must not overlap a
+    /// selected element. Neither need be aligned.
     pub(crate) unsafe fn pack(&self, element_size: usize, base: *const u8, packed: *mut u8) {
-        // SAFETY: the caller's contract, and packing does not write through `base`.
-        unsafe { Copier::<true> { element_size, packed }.layout(self, base.cast_mut()) }
+        let copier = Copier::<true> { element_size, buffer: base.cast_mut() };
+        // SAFETY: the caller's contract, and packing does not write to the buffer.
+        unsafe { copier.elements(self, 0..self.len(), packed) }
     }
 
-    /// The reverse of [`pack`](Self::pack). Elements that are not selected are not touched.
+    /// The reverse of [`pack`](Self::pack). Elements that are not selected are not touched. One
+    /// that is selected twice gets either value.
     ///
     /// # Safety
     ///
     /// As for `pack`, but `packed` must be readable and `base` writable.
     pub(crate) unsafe fn unpack(&self, element_size: usize, packed: *const u8, base: *mut u8) {
-        // SAFETY: the caller's contract, and unpacking does not write through `packed`.
-        unsafe { Copier::<false> { element_size, packed: packed.cast_mut() }.layout(self, base) }
+        let copier = Copier::<false> { element_size, buffer: base };
+        // SAFETY: the caller's contract, and unpacking does not write to the packed form.
+        unsafe { copier.elements(self, 0..self.len(), packed.cast_mut()) }
+    }
+
+    /// Copies `packed_bytes` of the packed form to the start of `into`. A cut may fall inside an
+    /// element.
+    ///
+    /// # Safety
+    ///
+    /// As for [`pack`](Self::pack), but `into` need only hold the range, which must end within the
+    /// packed form.
+    #[allow(dead_code, reason = "the engine does not pack into frames yet")]
+    pub(crate) unsafe fn pack_part(
+        &self,
+        element_size: usize,
+        buffer: *const u8,
+        packed_bytes: Range<usize>,
+        into: *mut u8,
+    ) {
+        let copier = Copier::<true> { element_size, buffer: buffer.cast_mut() };
+        // SAFETY: the caller's contract, and packing does not write to the buffer.
+        unsafe { copier.bytes(self, packed_bytes, into) }
+    }
+
+    /// The reverse of [`pack_part`](Self::pack_part). No other byte of the buffer is touched.
+    ///
+    /// # Safety
+    ///
+    /// As for `pack_part`, but `from` must be readable and `buffer` writable.
+    #[allow(dead_code, reason = "the engine does not unpack from frames yet")]
+    pub(crate) unsafe fn unpack_part(
+        &self,
+        element_size: usize,
+        from: *const u8,
+        packed_bytes: Range<usize>,
+        buffer: *mut u8,
+    ) {
+        let copier = Copier::<false> { element_size, buffer };
+        // SAFETY: the caller's contract, and unpacking does not write to the packed form.
+        unsafe { copier.bytes(self, packed_bytes, from.cast_mut()) }
     }
 }
 
-/// Every method requires that the blocks it is given lie within the buffer, and that `packed` has
-/// that many bytes left.
+/// Every method requires that the elements it is given lie within the buffer, and that `packed`,
+/// where the first of them belongs, has room for them all.
+#[derive(Clone, Copy)]
 struct Copier<const PACK: bool> {
     element_size: usize,
-    /// Moves on past each block.
-    packed: *mut u8,
+    buffer: *mut u8,
+}
+
+/// A run, or a part of one that has the same form.
+#[derive(Clone, Copy)]
+struct Grid<'a> {
+    start: usize,
+    block_len: usize,
+    axes: &'a [Axis],
 }
 
 impl<const PACK: bool> Copier<PACK> {
-    unsafe fn layout(mut self, layout: &Layout, base: *mut u8) {
-        if self.element_size == 0 {
+    unsafe fn bytes(self, layout: &Layout, bytes: Range<usize>, packed: *mut u8) {
+        if bytes.is_empty() {
             return;
         }
-        for run in &layout.0.runs {
-            let block_bytes = run.block_len * self.element_size;
-            // SAFETY: every run lies within the layout's extent.
+        let size = self.element_size;
+        let cut = Cut::new(bytes, size);
+        // SAFETY: the three pieces are the range, in order.
+        unsafe {
+            for (position, within, at) in cut.fragments() {
+                let element = self.ends(layout.block_at(position).start, packed.add(at));
+                let ends = Ends { buffer: element.buffer.add(within.start), ..element };
+                plane::copy_block::<PACK>(ends, within.len());
+            }
+            self.elements(layout, cut.whole.clone(), packed.add(cut.head.len()));
+        }
+    }
+
+    unsafe fn elements(self, layout: &Layout, positions: Range<usize>, mut packed: *mut u8) {
+        if positions.is_empty() || self.element_size == 0 {
+            return;
+        }
+        debug_assert!(positions.end <= layout.len());
+        let (begin, parts) = layout.parts_from(positions.start);
+        let (mut position, mut skipped) = (positions.start, positions.start - begin);
+        for part in parts {
+            let len = part.end.min(positions.end) - position;
+            // SAFETY: after its first `skipped` elements, this part holds `len` of the positions.
             unsafe {
-                let first = base.add(run.start * self.element_size);
-                if run.axes.is_empty() {
-                    self.row(first, block_bytes, Axis { count: 1, stride: 0 });
-                } else {
-                    self.grid(first, block_bytes, &run.axes);
+                match &part.shape {
+                    Shape::Run(run) if run.axes.is_empty() => {
+                        self.block(run.start + skipped, len, packed);
+                    }
+                    shape => self.shape(shape, part.end - position, skipped..skipped + len, packed),
                 }
+                packed = packed.add(len * self.element_size);
+            }
+            if part.end >= positions.end {
+                return;
+            }
+            (position, skipped) = (part.end, 0);
+        }
+    }
+
+    /// Copies some `positions` of a shape that has `rest` elements from the first of them on. Kept
+    /// out of line, so that the loop over a long list of plain ranges stays in registers.
+    #[inline(never)]
+    unsafe fn shape(self, shape: &Shape, rest: usize, positions: Range<usize>, packed: *mut u8) {
+        let len = positions.start + rest;
+        // SAFETY: every arm copies the caller's positions.
+        unsafe {
+            match shape {
+                Shape::Run(run) => {
+                    let grid = Grid { start: run.start, block_len: run.block_len, axes: &run.axes };
+                    match grid.axes.last() {
+                        Some(axis) if positions == (0..len) => {
+                            self.slices(grid, axis.count, packed)
+                        }
+                        _ => self.part_of(grid, len, positions, packed),
+                    }
+                }
+                Shape::Picked { picks, view } => self.picked(picks, view, positions, packed),
             }
         }
     }
 
-    unsafe fn grid(&mut self, first: *mut u8, block_bytes: usize, axes: &[Axis]) {
-        let (&slowest, faster) = axes.split_last().expect("a grid has an axis");
-        if faster.is_empty() {
-            // SAFETY: the row is the whole grid.
-            return unsafe { self.row(first, block_bytes, slowest) };
-        }
-        for i in 0..slowest.count {
-            let offset = i * slowest.stride * self.element_size;
-            // SAFETY: a slice of the grid.
-            unsafe { self.grid(first.add(offset), block_bytes, faster) };
-        }
-    }
-
-    /// Where the length is a constant, a block is a move or two instead of a call to `memcpy`.
-    #[inline(always)]
-    unsafe fn row(&mut self, first: *mut u8, block_bytes: usize, axis: Axis) {
-        macro_rules! with_constant_lengths {
-            ($($bytes:literal)*) => {
-                match block_bytes {
-                    $($bytes => self.blocks(first, $bytes, axis),)*
-                    _ => self.blocks(first, block_bytes, axis),
-                }
-            };
-        }
-        // SAFETY: every arm passes the caller's arguments.
-        unsafe { with_constant_lengths!(1 2 4 8 12 16 24 32) }
-    }
-
-    #[inline(always)]
-    unsafe fn blocks(&mut self, first: *mut u8, block_bytes: usize, axis: Axis) {
-        let (mut packed, stride_bytes) = (self.packed, axis.stride * self.element_size);
-        for i in 0..axis.count {
-            // SAFETY: the block lies in the buffer, and its place in the separate packed form.
+    #[inline(never)]
+    unsafe fn picked(self, picks: &Layout, view: &Layout, at: Range<usize>, mut packed: *mut u8) {
+        for block in picks.blocks_of(at) {
+            // SAFETY: `within` checked that the picks lie in the view's packed form.
             unsafe {
-                let block = first.add(i * stride_bytes);
-                let (from, to) = if PACK { (block, packed) } else { (packed, block) };
-                ptr::copy_nonoverlapping(from, to, block_bytes);
-                packed = packed.add(block_bytes);
+                self.elements(view, block.clone(), packed);
+                packed = packed.add(block.len() * self.element_size);
             }
         }
-        self.packed = packed;
+    }
+
+    /// Copies some `positions` of a grid of `len` elements.
+    unsafe fn part_of(self, grid: Grid<'_>, len: usize, positions: Range<usize>, packed: *mut u8) {
+        let Some((slowest, faster)) = grid.axes.split_last() else {
+            // SAFETY: the grid is one block, and the positions lie in it.
+            return unsafe { self.block(grid.start + positions.start, positions.len(), packed) };
+        };
+        let slice_len = len / slowest.count;
+        let cut = Cut::new(positions, slice_len);
+        let from = |index| Grid { start: slowest.step(grid.start, index), ..grid };
+        // SAFETY: the three pieces are the positions, in order.
+        unsafe {
+            for (index, within, at) in cut.fragments() {
+                let slice = Grid { axes: faster, ..from(index) };
+                self.part_of(slice, slice_len, within, packed.add(at * self.element_size));
+            }
+            if !cut.whole.is_empty() {
+                let packed = packed.add(cut.head.len() * self.element_size);
+                self.slices(from(cut.whole.start), cut.whole.len(), packed);
+            }
+        }
+    }
+
+    /// Copies the first `count` slices along the slowest axis, which the grid must have.
+    #[inline(always)]
+    unsafe fn slices(self, grid: Grid<'_>, count: usize, packed: *mut u8) {
+        let (ends, block) = (self.ends(grid.start, packed), grid.block_len * self.element_size);
+        let step = |axis: Axis, count, packed| self.step(Axis { count, ..axis }, packed);
+        // SAFETY: each arm describes the same slices in bytes.
+        unsafe {
+            match *grid.axes {
+                [row] => plane::copy::<PACK>(ends, block, step(row, count, block), Step::ONCE),
+                [row, rows] => {
+                    let rows = step(rows, count, block * row.count);
+                    plane::copy::<PACK>(ends, block, self.step(row, block), rows);
+                }
+                _ => self.planes(ends, block, grid.axes, count),
+            }
+        }
+    }
+
+    /// As `slices`, for three axes or more.
+    #[inline(never)]
+    unsafe fn planes(self, ends: Ends, block: usize, axes: &[Axis], count: usize) {
+        let step = |index: usize| {
+            let packed = axes[..index].iter().fold(block, |bytes, axis| bytes * axis.count);
+            let count = if index + 1 == axes.len() { count } else { axes[index].count };
+            self.step(Axis { count, ..axes[index] }, packed)
+        };
+        // Where a permutation has moved the buffer's nearest axis, that one goes in the plane.
+        let nearest = (1..axes.len()).min_by_key(|&index| axes[index].stride.unsigned_abs());
+        let row = step(0);
+        let paired = nearest.filter(|&index| plane::is_transposed(row, step(index))).unwrap_or(1);
+        let rows = step(paired);
+        // SAFETY: the plane's two axes and the others are the caller's, each once.
+        let copy = |ends| unsafe { plane::copy::<PACK>(ends, block, row, rows) };
+        let others = |index| if index == paired { Step::ONCE } else { step(index) };
+        for_each_corner(ends, axes.len() - 1, &others, &copy);
+    }
+
+    #[inline(always)]
+    unsafe fn block(self, start: usize, len: usize, packed: *mut u8) {
+        // SAFETY: the caller's elements, in bytes.
+        unsafe { plane::copy_block::<PACK>(self.ends(start, packed), len * self.element_size) }
+    }
+
+    fn ends(self, start: usize, packed: *mut u8) -> Ends {
+        Ends { buffer: self.buffer.wrapping_add(start * self.element_size), packed }
+    }
+
+    fn step(self, axis: Axis, packed: usize) -> Step {
+        // It can wrap only where a single slice is copied, and then it is not used.
+        let buffer = axis.stride.wrapping_mul(self.element_size as isize);
+        Step { count: axis.count, buffer, packed }
+    }
+}
+
+/// Visits every combination of steps along the axes from `slowest` down to 1.
+fn for_each_corner(ends: Ends, slowest: usize, axis: &impl Fn(usize) -> Step, f: &impl Fn(Ends)) {
+    let step = axis(slowest);
+    for corner in (0..step.count).map(|index| ends.after(step, index)) {
+        if slowest == 1 { f(corner) } else { for_each_corner(corner, slowest - 1, axis, f) }
+    }
+}
+
+/// A range, cut into units of one length: a fragment of a unit, whole units, and a fragment.
+struct Cut {
+    /// The unit that the range starts in.
+    first: usize,
+    /// The positions within that unit, unless it is whole.
+    head: Range<usize>,
+    whole: Range<usize>,
+    /// How much is taken of the unit after the whole ones.
+    tail: usize,
+    len: usize,
+}
+
+impl Cut {
+    #[inline(always)]
+    fn new(range: Range<usize>, unit: usize) -> Self {
+        let (first, skipped, len) = (range.start / unit, range.start % unit, range.len());
+        let head = if skipped == 0 { 0..0 } else { skipped..unit.min(skipped + len) };
+        let (next, rest) = (first + usize::from(skipped > 0), len - head.len());
+        Self { first, head, whole: next..next + rest / unit, tail: rest % unit, len }
+    }
+
+    /// For each fragment: its unit, its positions in the unit, and its start in the range.
+    #[inline(always)]
+    fn fragments(&self) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
+        let head = (self.first, self.head.clone(), 0);
+        let tail = (self.whole.end, 0..self.tail, self.len - self.tail);
+        [head, tail].into_iter().filter(|(_, within, _)| !within.is_empty())
     }
 }
