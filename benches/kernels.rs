@@ -1,4 +1,4 @@
-//! Reduction kernels, from one element to more than the caches hold.
+//! Reduction kernels, from one element to more than the caches hold, and the copies of layouts.
 
 #![allow(unsafe_code)]
 
@@ -7,8 +7,16 @@
 #[path = "../src/op/mod.rs"]
 mod op;
 
+// The same holds for a layout's copies.
+#[allow(dead_code, unused_imports, reason = "only a part of the module is measured")]
+#[path = "../src/buffer"]
+mod buffer {
+    pub mod layout;
+}
+
 use std::hint::black_box;
 
+use buffer::layout::Layout;
 use bytemuck::Pod;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use num_complex::Complex;
@@ -44,5 +52,38 @@ fn kernels(criterion: &mut Criterion) {
     in_place(criterion, "closure-u16", op::commutative(u16::saturating_add), 1);
 }
 
-criterion_group!(benches, kernels);
+/// Times `pack` and `unpack`, for elements of `size` bytes.
+fn copy(criterion: &mut Criterion, name: &str, size: usize, layout: &Layout) {
+    let (mut buffer, mut packed) =
+        (vec![1u8; layout.extent() * size], vec![2; layout.len() * size]);
+    let mut group = criterion.benchmark_group(name);
+    group.throughput(Throughput::Bytes(packed.len() as u64));
+    let (buffer, packed) = (buffer.as_mut_ptr(), packed.as_mut_ptr());
+    group.bench_function("pack", |bencher| {
+        // SAFETY: two separate vectors, of the layout's extent and of its length.
+        bencher.iter(|| unsafe { black_box(layout).pack(size, buffer, packed) });
+    });
+    group.bench_function("unpack", |bencher| {
+        // SAFETY: as for packing.
+        bencher.iter(|| unsafe { black_box(layout).unpack(size, packed, buffer) });
+    });
+    group.finish();
+}
+
+fn layouts(criterion: &mut Criterion) {
+    let face = |ranges| Layout::subarray(&[14; 3], ranges);
+    copy(criterion, "face-of-cells-f64", 8, &face(&[1..13, 1..13, 1..2]));
+    copy(criterion, "face-of-rows-f64", 8, &face(&[1..13, 1..2, 1..13]));
+    for stride in 2..=4 {
+        let component = Layout::strided(0, 4096, 1, stride);
+        copy(criterion, &format!("one-in-{stride}-f32"), 4, &component);
+    }
+    let transposed = Layout::from_strides(0, &[1024, 1024], &[1, 1024]);
+    copy(criterion, "transpose-f64", 8, &transposed);
+    copy(criterion, "indexed-f64", 8, &Layout::indexed((0..4096).map(|i| 3 * i..3 * i + 1)));
+    let uneven = Layout::strided(0, 4096, 1, 5).within(&Layout::strided(0, 4096, 7, 8));
+    copy(criterion, "within-uneven-view-f64", 8, &uneven);
+}
+
+criterion_group!(benches, kernels, layouts);
 criterion_main!(benches);
