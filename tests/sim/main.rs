@@ -3,19 +3,27 @@
 #[path = "../support/model/mod.rs"]
 mod model;
 
+mod agreement;
 mod arguments;
 mod cases;
 mod catalogue;
+mod departures;
 mod exchange;
+mod fairness;
 mod faults;
 mod grid;
 mod lengths;
 mod load;
+mod lost_data;
 mod operators;
 mod ownership;
+mod patience;
 mod properties;
 mod rig;
 mod schedules;
 mod simulator;
+mod truth;
+mod unwinding;
 mod user_code;
+mod verdicts;
 mod waiting;
