@@ -23,6 +23,8 @@ mod library;
 mod limits;
 mod machine;
 mod mistakes;
+#[cfg(feature = "cli")]
+mod output_files;
 mod parcels;
 mod pause;
 mod promises;
