@@ -48,6 +48,16 @@ fn a_long_critical_path_is_shortened() {
     assert!(text.contains("more steps") && text.lines().count() < 35, "{text}");
 }
 
+/// A sixteenth of the most ranks, in a sixteenth of the 4 GiB that the limits are set for.
+#[test]
+fn json_of_a_long_critical_path_fits_in_memory() {
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -d 262144 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_collecta")]);
+    limited.args("predict scan -a chain --ranks 65536 --size 8 --json".split(' '));
+    let report = stdout(&mut limited);
+    assert!(report.matches("\"action\"").count() > 2 * 65535 && report.ends_with("}\n"));
+}
+
 #[test]
 fn a_file_takes_as_long_as_its_call() {
     let call = "allreduce -p 6 --ranks-per-node 2 --size 1MiB -a two-level";

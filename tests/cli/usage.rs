@@ -49,6 +49,49 @@ fn a_bad_argument_is_named() {
 }
 
 #[test]
+fn a_flag_that_would_change_nothing_is_refused() {
+    let mut cases = Vec::new();
+    let call =
+        "--root 99,--size 8,--counts 1,--element-size 4,--ranks-per-node 2,--ordered,--in-place";
+    for flag in call.split(',') {
+        cases.extend(
+            ["reduce --up-to 2", "--all --up-to 2"].map(|it| (format!("verify {it}"), flag)),
+        );
+    }
+    for flag in ["--size 8", "--counts 1,1", "--element-size 4", "--in-place"] {
+        cases.extend(["show", "verify", "predict"].map(|it| (format!("{it} barrier -p 2"), flag)));
+    }
+    for flag in ["--latency 1us", "--local-gap 1us", "--eager-limit 8", "--copy-rate 1GB/s"] {
+        cases.extend(["text", "dot", "json"].map(|it| (format!("show scan -p 2 -f {it}"), flag)));
+    }
+    let others = [
+        ("show scan -p 2 -f goal", "--bandwidth 1GB/s"),
+        ("show scan -p 2 -f goal", "--eager-limit 8"),
+        ("show scan -p 2 -a chain", "--rules mpich"),
+        ("predict scan -p 2 -a chain", "--rules mpich"),
+        ("show scan -p 2 -f svg --ranks-per-node 2", "--gap 1us"),
+        ("predict scan -p 2 --ranks-per-node 2", "--latency 1us"),
+        ("predict scan -p 2 --latency 1us", "--local-bandwidth 1GB/s"),
+        ("show schedules/gallery/allgather-ring.json", "--reduce-rate 1GB/s"),
+    ];
+    cases.extend(others.map(|(command, flag)| (command.to_owned(), flag)));
+    cases.retain(|(command, flag)| {
+        let output = collecta(&format!("{command} {flag}")).output().unwrap();
+        let name = flag.split(' ').next().unwrap();
+        output.status.success() || !String::from_utf8_lossy(&output.stderr).contains(name)
+    });
+    assert!(cases.is_empty(), "not refused by name: {cases:?}");
+}
+
+#[test]
+fn a_machine_flag_changes_the_forms_that_have_times() {
+    for (format, flag) in [("goal", "--reduce-rate 1MB/s"), ("svg", "--local-latency 1ms")] {
+        let show = format!("show scan -p 2 -f {format}");
+        assert_ne!(run(&show), run(&format!("{show} {flag}")));
+    }
+}
+
+#[test]
 fn what_is_too_big_is_refused() {
     fails(&mut collecta("show barrier -p 2000000"), "1048576 ranks");
     fails(&mut collecta("show barrier -p 2000 -f svg"), "1024 ranks");

@@ -6,6 +6,7 @@ use collecta::algorithms::{Collective, Counts, PlanError, Problem, Topology};
 use collecta::analysis::ScheduleFile;
 use collecta::select::{Rules, Selector};
 
+use crate::unused::{Flag, refuse};
 use crate::{Result, units};
 
 const DEFAULT_SIZE: usize = 1024;
@@ -73,6 +74,9 @@ impl CallArgs {
         if self.ordered && !collective.reduces() {
             return Err(format!("{collective} has no operator to be --ordered").into());
         }
+        if collective == Collective::Barrier {
+            refuse(&self.data_flags(), "barrier has no data")?;
+        }
         let size = self.size.unwrap_or(DEFAULT_SIZE);
         let natural = if collective.reduces() { 1 << size.trailing_zeros().min(3) } else { 1 };
         let element_size = self.element_size.unwrap_or(natural);
@@ -99,6 +103,25 @@ impl CallArgs {
             (all, Collective::Alltoallv | Collective::Alltoallw) => Ok(Counts::Matrix(all.into())),
             (all, _) => Ok(Counts::PerRank(all.into())),
         }
+    }
+
+    fn data_flags(&self) -> [Flag; 4] {
+        [
+            ("--size", self.size.is_some()),
+            ("--counts", !self.counts.is_empty()),
+            ("--element-size", self.element_size.is_some()),
+            ("--in-place", self.in_place),
+        ]
+    }
+
+    /// clap waives `requires = "ranks"` beside a flag that conflicts with `--ranks`, as a sweep's do.
+    pub fn refuse_for_sweep(&self) -> Result {
+        let others = [
+            ("--root", self.root.is_some()),
+            ("--ranks-per-node", self.ranks_per_node.is_some()),
+            ("--ordered", self.ordered),
+        ];
+        refuse(&[&self.data_flags()[..], &others].concat(), "a sweep chooses its own calls")
     }
 
     /// Reads a schedule file, which leaves nothing for these flags to say.
@@ -141,6 +164,11 @@ impl RulesArgs {
             Some(name) => Selector::new(Rules::named(name)?).force_from_env()?,
             None => Selector::from_env()?,
         })
+    }
+
+    pub fn refuse_if_forced(&self, call: &CallArgs) -> Result {
+        let both = self.rules.is_some() && call.algorithm.is_some();
+        refuse(&[("--rules", both)], "--algorithm leaves the rules nothing to choose")
     }
 
     pub fn refuse_for_file(&self) -> Result {

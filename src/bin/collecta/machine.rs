@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use collecta::algorithms::Topology;
 use collecta::analysis::{Link, Model};
 use humantime::parse_duration;
 
-use crate::units;
+use crate::unused::{Flag, refuse};
+use crate::{Result, units};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine")]
@@ -60,8 +62,49 @@ impl MachineArgs {
 
     /// On one node the flags for the network would silently do nothing.
     pub fn implied_ranks_per_node(&self) -> Option<usize> {
-        let any_time = self.latency.or(self.overhead).or(self.gap).is_some();
-        (any_time || self.bandwidth.is_some()).then_some(1)
+        self.between_flags().iter().any(|&(_, given)| given).then_some(1)
+    }
+
+    /// Refuses the flags of a kind of link that no two ranks of `topology` have between them.
+    pub fn refuse_absent_links(&self, topology: &Topology) -> Result {
+        if topology.nodes() == 1 {
+            refuse(&self.between_flags(), "all ranks are on one node")?;
+        }
+        if topology.nodes() == topology.ranks() {
+            refuse(&self.within_flags(), "no two ranks share a node (see --ranks-per-node)")?;
+        }
+        Ok(())
+    }
+
+    /// For an output that has no times of messages.
+    pub fn refuse_messages(&self, why: &str) -> Result {
+        refuse(&self.between_flags(), why)?;
+        refuse(&self.within_flags(), why)?;
+        refuse(&[("--eager-limit", self.eager_limit.is_some())], why)
+    }
+
+    /// For an output that has no times of copies and reductions.
+    pub fn refuse_rates(&self, why: &str) -> Result {
+        let rates = [("--copy-rate", self.copy_rate), ("--reduce-rate", self.reduce_rate)];
+        refuse(&rates.map(|(name, rate)| (name, rate.is_some())), why)
+    }
+
+    fn between_flags(&self) -> [Flag; 4] {
+        [
+            ("--latency", self.latency.is_some()),
+            ("--overhead", self.overhead.is_some()),
+            ("--gap", self.gap.is_some()),
+            ("--bandwidth", self.bandwidth.is_some()),
+        ]
+    }
+
+    fn within_flags(&self) -> [Flag; 4] {
+        [
+            ("--local-latency", self.local_latency.is_some()),
+            ("--local-overhead", self.local_overhead.is_some()),
+            ("--local-gap", self.local_gap.is_some()),
+            ("--local-bandwidth", self.local_bandwidth.is_some()),
+        ]
     }
 }
 

@@ -9,6 +9,7 @@ mod show;
 mod table;
 mod tune;
 mod units;
+mod unused;
 mod verify;
 
 use std::error::Error;

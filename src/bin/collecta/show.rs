@@ -65,6 +65,7 @@ impl Format {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
+    args.refuse_unused_machine()?;
     let text = match &args.target {
         Target::Collective(collective) => args.show_call(*collective)?,
         Target::File(path) => args.show_file(path)?,
@@ -73,12 +74,24 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
 }
 
 impl Args {
+    fn refuse_unused_machine(&self) -> Result {
+        match self.format {
+            Format::Svg => Ok(()),
+            Format::Goal => self.machine.refuse_messages("LogGOPSim times the messages itself"),
+            Format::Text | Format::Dot | Format::Json => {
+                let why = "this format has no times, unlike --format svg";
+                self.machine.refuse_messages(why).and(self.machine.refuse_rates(why))
+            }
+        }
+    }
+
     /// The one rank whose schedule is needed. A timeline needs all.
     fn only_rank(&self) -> Option<usize> {
         self.rank.filter(|_| self.format != Format::Svg)
     }
 
     fn show_call(&self, collective: Collective) -> Result<String> {
+        self.rules.refuse_if_forced(&self.call)?;
         let problem = self.call.problem(collective, self.machine.implied_ranks_per_node())?;
         let choice = self.rules.selector()?.choose(&problem, self.call.algorithm.as_deref())?;
         let algorithm = choice.algorithm();
@@ -123,6 +136,7 @@ impl Args {
         complete: impl FnOnce(ScheduleFile) -> Result<ScheduleFile>,
     ) -> Result<String> {
         let (model, ranks) = (self.machine.model(), topology.ranks());
+        self.machine.refuse_absent_links(topology)?;
         if let Some(rank) = self.rank.filter(|&rank| rank >= ranks) {
             return Err(PlanError::Rank { rank, ranks }.into());
         }

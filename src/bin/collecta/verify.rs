@@ -46,7 +46,10 @@ type Finding = std::result::Result<String, String>;
 pub fn run(args: Args, out: &mut impl Write) -> Result {
     let up_to = args.up_to.unwrap_or(DEFAULT_UP_TO).into();
     let findings = match args.target {
-        None => sweep(catalogue().iter().collect(), up_to),
+        None => {
+            args.call.refuse_for_sweep()?;
+            sweep(catalogue().iter().collect(), up_to)
+        }
         Some(Target::File(_)) if args.up_to.is_some() => {
             return Err("a file holds its own ranks; leave out --up-to".into());
         }
@@ -56,6 +59,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
             vec![Ok(format!("{name}: {}", proof.map_err(|fault| format!("{name}: {fault}"))?))]
         }
         Some(Target::Collective(collective)) if args.call.ranks.is_none() => {
+            args.call.refuse_for_sweep()?;
             sweep(algorithms(collective, &args.call)?, up_to)
         }
         Some(Target::Collective(collective)) => {

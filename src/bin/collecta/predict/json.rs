@@ -1,38 +1,68 @@
 //! A prediction for programs. Times are in seconds, and rates in bytes per second.
 
+use std::io::{self, BufWriter, Write};
+
 use collecta::analysis::{Link, PathStep};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::Report;
 
-pub(super) fn report(report: &Report) -> Value {
+#[derive(Serialize)]
+struct Document<'a> {
+    call: &'a str,
+    chosen: Option<&'a str>,
+    model: Value,
+    nodes: usize,
+    predictions: Vec<Timed<'a>>,
+    ranks: usize,
+    skipped: Value,
+}
+
+#[derive(Serialize)]
+struct Timed<'a> {
+    algorithm: &'a str,
+    #[serde(serialize_with = "step_by_step")]
+    critical_path: &'a [PathStep],
+    messages: usize,
+    seconds: f64,
+}
+
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let Report { caption, topology, model, choice, timed, skipped } = report;
-    let timed = timed.iter().map(|(name, prediction)| {
-        json!({
-            "algorithm": name,
-            "seconds": prediction.time.as_secs_f64(),
-            "messages": prediction.messages,
-            "critical_path": Value::from_iter(prediction.critical_path.iter().map(path_step)),
-        })
+    let timed = timed.iter().map(|(name, prediction)| Timed {
+        algorithm: name,
+        critical_path: &prediction.critical_path,
+        messages: prediction.messages,
+        seconds: prediction.time.as_secs_f64(),
     });
     let skipped = skipped.iter().map(
         |(algorithm, why)| json!({ "algorithm": algorithm.name(), "reason": why.to_string() }),
     );
-    json!({
-        "call": caption,
-        "ranks": topology.ranks(),
-        "nodes": topology.nodes(),
-        "model": {
+    let document = Document {
+        call: caption,
+        chosen: choice.as_ref().map(|choice| choice.algorithm().name()),
+        model: json!({
             "within": link(model.within),
             "between": link(model.between),
             "eager_limit": model.eager_limit,
             "copy_rate": model.copy_rate,
             "reduce_rate": model.reduce_rate,
-        },
-        "chosen": choice.as_ref().map(|choice| choice.algorithm().name()),
-        "predictions": Value::from_iter(timed),
-        "skipped": Value::from_iter(skipped),
-    })
+        }),
+        nodes: topology.nodes(),
+        predictions: timed.collect(),
+        ranks: topology.ranks(),
+        skipped: skipped.collect(),
+    };
+    let mut out = BufWriter::new(out);
+    serde_json::to_writer_pretty(&mut out, &document)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+/// A path can have millions of steps, whose JSON would outweigh the schedules.
+fn step_by_step<S: Serializer>(path: &[PathStep], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(path.iter().map(path_step))
 }
 
 fn link(link: Link) -> Value {

@@ -57,17 +57,22 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
         Target::Collective(collective) => args.time_call(*collective)?,
         Target::File(path) => args.time_file(path)?,
     };
-    if args.json {
-        Ok(writeln!(out, "{:#}", json::report(&report))?)
-    } else {
-        Ok(text::write(&report, out)?)
-    }
+    Ok(if args.json { json::write(&report, out) } else { text::write(&report, out) }?)
 }
 
 impl Args {
+    /// JSON reports the whole model, so there every flag shows.
+    fn model(&self, topology: &Topology) -> Result<Model> {
+        if !self.json {
+            self.machine.refuse_absent_links(topology)?;
+        }
+        Ok(self.machine.model())
+    }
+
     fn time_call(&self, collective: Collective) -> Result<Report> {
+        self.rules.refuse_if_forced(&self.call)?;
         let problem = self.call.problem(collective, self.machine.implied_ranks_per_node())?;
-        let model = self.machine.model();
+        let model = self.model(&problem.topology)?;
         let choice = self.rules.selector()?.choose(&problem, self.call.algorithm.as_deref())?;
         let (algorithms, choice) = match self.call.algorithm {
             Some(_) => (vec![choice.algorithm()], None),
@@ -96,8 +101,8 @@ impl Args {
     fn time_file(&self, path: &Path) -> Result<Report> {
         self.rules.refuse_for_file()?;
         let file = self.call.load(path)?;
-        let model = self.machine.model();
         let topology = topology_of(&file, self.machine.implied_ranks_per_node());
+        let model = self.model(&topology)?;
         let prediction = predict(file.schedules(), &topology, &model)?;
         let timed = vec![(file.name().unwrap_or("unnamed").to_owned(), prediction)];
         let caption = caption_of(&file, path);
