@@ -2,7 +2,10 @@
 # make test    every test
 #
 # MPI=openmpi (the default) or MPI=mpich picks the library. For an installation of your own, add
-# MPICC=... MPIRUN=... CARGO_TARGET_DIR=... and no MPI package is installed.
+# MPICC=... MPIRUN=... CARGO_TARGET_DIR=... and no MPI package is installed. The programs then
+# remember where that library is, so it need not be on the loader's path.
+#
+# MPI_PKG_CONFIG, and after it CRAY_MPICH_DIR, override MPICC and MPI. Unset them to use either.
 
 MPI ?= openmpi
 ifneq ($(filter-out openmpi mpich,$(MPI))$(words $(MPI)),1)
@@ -20,7 +23,25 @@ export CARGO_TARGET_DIR = target/$(MPI)
 launch = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 	OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
 	$(MPIRUN) -n 2
-library = $(if $(filter command line,$(origin MPICC)),,$(MPI))
+
+# The linker flags of an installation of your own, looked for in the order of the mpi crate's build.
+ifneq ($(MPI_PKG_CONFIG),)
+link_flags := $(shell pkg-config --libs "$(MPI_PKG_CONFIG)")
+else ifneq ($(CRAY_MPICH_DIR),)
+link_flags := $(shell pkg-config --libs "$(CRAY_MPICH_DIR)/lib/pkgconfig/mpich.pc")
+else ifeq ($(origin MPICC),command line)
+link_flags := $(shell "$(MPICC)" -show)
+else
+library = $(MPI)
+endif
+
+# The mpi crate passes those folders to the linker, but not to the loader.
+comma := ,
+run_path := $(patsubst -L%,-Clink-arg=-Wl$(comma)-rpath$(comma)%,$(filter -L%,$(subst ",,$(link_flags))))
+ifneq ($(run_path),)
+export RUSTFLAGS += $(run_path)
+export RUSTDOCFLAGS += $(run_path)
+endif
 
 .PHONY: run test
 

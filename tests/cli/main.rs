@@ -2,6 +2,7 @@
 
 mod gallery;
 mod list;
+mod makefile;
 mod model;
 mod predict;
 mod show;
