@@ -81,8 +81,7 @@ fn ranks_with_no_room_in_shared_memory_talk_through_mpi() {
 
 #[test]
 fn a_refusal_to_copy_between_processes_is_quiet() {
-    // UCX ends an MPICH job at the first refusal, even in plain C, unless it is told not to try.
-    let job = preloaded().env("TEST_NO_READV", "1").env("UCX_TLS", "^cma");
+    let job = preloaded().env("TEST_NO_READV", "1");
     let outcome = job.env("COLLECTA_SHM", "1").outcome(2, |universe| {
         let comm = attach_world(&universe);
         for root in [0, 1, 0, 1] {
