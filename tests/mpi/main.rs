@@ -13,6 +13,7 @@ mod coexistence;
 mod endings;
 mod examples;
 mod exchange;
+mod exit_status;
 mod fixture;
 mod grid;
 mod idle;
@@ -20,15 +21,20 @@ mod interpose;
 mod launch;
 mod library;
 mod limits;
+mod machine;
 mod mistakes;
+#[cfg(feature = "cli")]
+mod output_files;
 mod parcels;
 #[cfg(feature = "cli")]
 mod patterns;
 mod pause;
+mod promises;
 mod settings;
 mod soak;
 mod solvers;
 mod stalls;
+mod startup;
 mod threads;
 #[cfg(feature = "cli")]
 mod tune;
