@@ -54,6 +54,7 @@ mod comm;
 mod engine;
 mod error;
 pub mod op;
+mod patterns;
 pub mod schedule;
 pub mod select;
 mod transport;
@@ -61,11 +62,10 @@ mod transport;
 pub use algorithms::neighborhood::Stencil;
 pub use buffer::{InPlace, Layout, View};
 pub use comm::{Comm, Engine, EngineBuilder, Finish, Hooks, Op, Progress, Scope, Timeout, sim};
-pub use comm::{Grid, Halo, Neighbors};
-pub use comm::{Shuffle, exchange};
 pub use engine::{CallbackContext, Status, StepState};
 pub use error::{Error, ErrorKind};
 pub use mpi::Rank;
+pub use patterns::{Grid, Halo, Neighbors, Shuffle, exchange};
 pub use {bytemuck, mpi, num_complex};
 
 /// The manual's pages that have Rust code, which runs as doctests.

@@ -1,42 +1,33 @@
-//! From an rsmpi communicator to a `Comm`, and back.
+//! From an MPI communicator to a `Comm`, and back.
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use mpi::environment::Universe;
 use mpi::ffi;
 use mpi::raw::{AsRaw, FromRaw};
 use mpi::topology::{Communicator, Group as _, SimpleCommunicator};
 
-use super::engine::Placement;
-use super::{Comm, Engine};
+use super::builder::EngineBuilder;
+use super::communicator::Comm;
+use super::engine::Engine;
+use super::preflight::Proposal;
+use super::process::{InMpi, KnownWire, Lease};
 use crate::Error;
 use crate::algorithms::Topology;
-use crate::engine::Group;
+use crate::engine::{Group, hash};
 use crate::transport::ProcessId;
 use crate::transport::mpi::{RawComm, call, test};
 
-/// Shared by the threads that call MPI here, outside the engine's lock.
-static IN_MPI: RwLock<()> = RwLock::new(());
-
-/// Returns once no other thread is in a call of this file. After shutdown none can enter one.
-pub(super) fn await_callers() {
-    drop(IN_MPI.write());
-}
-
 impl Engine {
-    /// The control communicator and each process's node, if this thread may block in MPI, and a
-    /// guard that keeps MPI from being finalized meanwhile.
-    fn mpi(&self) -> Result<(RawComm, &[u32], RwLockReadGuard<'static, ()>), Error> {
-        let guard = IN_MPI.read().unwrap_or_else(PoisonError::into_inner);
-        self.shared().check_may_block()?;
-        match self.placement() {
-            Placement::Mpi { control, nodes } => Ok((*control, nodes, guard)),
-            Placement::Simulated => {
-                Err(Error::argument("a simulated engine has no MPI communicators"))
-            }
-        }
+    /// The process's engine, with its settings from the environment.
+    ///
+    /// The first call is collective over the world. Later ones return another handle. A library that
+    /// is given one communicator calls [`Comm::from_mpi`] instead.
+    pub fn new(universe: &Universe) -> Result<Self, Error> {
+        Self::builder().build(universe)
     }
 
     /// A `Comm` with the ranks of any intracommunicator of the world. Collective over those ranks;
@@ -47,99 +38,150 @@ impl Engine {
     where
         C: Communicator + AsRaw<Raw = ffi::MPI_Comm>,
     {
-        let (_, nodes, _in_mpi) = self.mpi()?;
-        if communicator.test_inter() {
-            return Err(Error::argument("an intercommunicator cannot be attached"));
-        }
-        let (own, world) = (communicator.group(), SimpleCommunicator::world());
-        // SAFETY: this thread may call MPI, and both groups outlive the call.
-        let members =
-            unsafe { translate(own.as_raw(), communicator.size(), world.group().as_raw())? };
-
-        // Rank 0 names the context after itself and its count of attachments.
-        static ATTACHED: AtomicI64 = AtomicI64::new(0);
-        let name = if communicator.rank() == 0 {
-            i64::from(world.rank()) << 32 | ATTACHED.fetch_add(1, Ordering::Relaxed)
-        } else {
-            -1
-        };
-        // On the heap, to be leaked should MPI fail while it holds them.
-        let mut names = ManuallyDrop::new(vec![name, -1]);
-        let mut outcome = Ok(false);
-        // SAFETY: this thread may call MPI, and `names` is freed only once the request has ended.
-        unsafe {
-            let (send, mut request) = (names.as_mut_ptr(), ffi::RSMPI_REQUEST_NULL);
-            call!(MPI_Iallreduce(
-                send.cast(),
-                send.add(1).cast(),
-                1,
-                ffi::RSMPI_INT64_T,
-                ffi::RSMPI_MAX,
-                communicator.as_raw(),
-                &mut request
-            ))?;
-            self.shared().drive_until_joined("attach", || {
-                outcome = self.shared().check_may_block().and_then(|()| test(&mut request));
-                !matches!(outcome, Ok(false))
-            });
-        }
-        outcome?;
-        let id = ManuallyDrop::into_inner(names)[1] as u64;
-        let topology =
-            Topology::from_labels(members.iter().map(|process| nodes[process.0 as usize]));
-        Ok(Comm::new(
-            self.clone(),
-            id,
-            Group::listed(communicator.rank() as usize, members),
-            topology,
-        ))
+        attach(&InMpi::enter(Some(self))?, &Self::builder(), communicator, "attach")
     }
 }
 
-/// The world's ranks for the `size` ranks of a group.
-///
-/// # Safety
-/// This thread must be allowed to call MPI, and both groups must be live.
-unsafe fn translate(
-    group: ffi::MPI_Group,
-    size: i32,
-    world: ffi::MPI_Group,
-) -> Result<Box<[ProcessId]>, Error> {
-    let (ranks, mut translated): (Vec<i32>, _) = ((0..size).collect(), vec![0; size as usize]);
-    // SAFETY: the caller's promise; both arrays are `size` long.
-    unsafe {
-        call!(MPI_Group_translate_ranks(
-            group,
-            size,
-            ranks.as_ptr(),
-            world,
-            translated.as_mut_ptr()
-        ))?
-    };
-    let processes = translated.into_iter().map(|rank| u32::try_from(rank).map(ProcessId));
-    processes.collect::<Result<_, _>>().map_err(|_| {
-        Error::argument("the communicator has processes that are not in this job's world")
-    })
+impl EngineBuilder {
+    /// As [`Engine::new`]. If the engine exists, a setting given here must equal the one it has.
+    pub fn build(self, universe: &Universe) -> Result<Engine, Error> {
+        /// Kept, so that no later call is collective.
+        static WORLD: Mutex<Option<Comm>> = Mutex::new(None);
+        let mut world = WORLD.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(engine) = world.as_ref().map(Comm::engine) {
+            return self.check_against(engine.configuration()).map(|()| engine.clone());
+        }
+        let attached = attach(&InMpi::enter(None)?, &self, &universe.world(), "Engine::new")?;
+        Ok(world.insert(attached).engine().clone())
+    }
+
+    /// As [`Comm::from_mpi`]. If the engine exists, a setting given here must equal the one it has.
+    pub fn attach<C>(self, communicator: &C) -> Result<Comm, Error>
+    where
+        C: Communicator + AsRaw<Raw = ffi::MPI_Comm>,
+    {
+        attach(&InMpi::enter(None)?, &self, communicator, "Comm::from_mpi")
+    }
 }
 
 impl Comm {
+    /// A `Comm` with the ranks of any intracommunicator of the world, on the process's engine, which
+    /// is started if there is none. Collective over those ranks alone, and whoever started MPI may
+    /// be a program in another language.
+    ///
+    /// The result is independent of `communicator`, which may be used or freed as before.
+    pub fn from_mpi<C>(communicator: &C) -> Result<Self, Error>
+    where
+        C: Communicator + AsRaw<Raw = ffi::MPI_Comm>,
+    {
+        Engine::builder().attach(communicator)
+    }
+
     /// An rsmpi communicator with the same ranks, for calls that collecta does not have. Collective
     /// and blocking; outstanding operations advance until all ranks have called it.
     pub fn to_mpi(&self) -> Result<SimpleCommunicator, Error> {
-        let (control, _, _in_mpi) = self.engine().mpi()?;
+        let (wires, own) =
+            (InMpi::enter(Some(self.engine()))?, self.group().process(self.group().rank));
         self.without_options().barrier().wait()?;
-        let members: Vec<_> = self.group().processes().map(|process| process.0 as i32).collect();
+        let wire = wires
+            .wires()
+            .into_iter()
+            .filter(|wire| wire.first <= own)
+            .max_by_key(|wire| wire.first);
+        let wire = wire.expect("a communicator has a wire");
+        let members: Vec<_> =
+            self.group().processes().map(|process| (process.0 - wire.first.0) as i32).collect();
         // Threads that do this at once for different communicators need different tags.
-        let tag = (crate::engine::hash(self.context_id()) % 32_768) as i32;
+        let tag = (hash(self.context_id()) % 32_768) as i32;
         // SAFETY: this thread may call MPI, `control` is only borrowed, and the new handle has no
         // other owner.
         unsafe {
             // Not the world's group: MPICH 4.0 crashes on a parent never asked for its own.
-            let parent = ManuallyDrop::new(SimpleCommunicator::from_raw(control.0));
-            let group = parent.group().include(&members);
-            let mut made = ffi::RSMPI_COMM_NULL;
-            call!(MPI_Comm_create_group(control.0, group.as_raw(), tag, &mut made))?;
+            let parent = ManuallyDrop::new(SimpleCommunicator::from_raw(wire.control.0));
+            let (group, mut made) = (parent.group().include(&members), ffi::RSMPI_COMM_NULL);
+            call!(MPI_Comm_create_group(wire.control.0, group.as_raw(), tag, &mut made))?;
             Ok(SimpleCommunicator::from_raw(made))
         }
     }
+}
+
+/// Agrees with the other ranks on their settings, a name and a wire, and makes the wire if need be.
+fn attach<C>(
+    in_mpi: &InMpi,
+    builder: &EngineBuilder,
+    communicator: &C,
+    call: &str,
+) -> Result<Comm, Error>
+where
+    C: Communicator + AsRaw<Raw = ffi::MPI_Comm>,
+{
+    if communicator.test_inter() {
+        return Err(Error::argument("an intercommunicator cannot be attached"));
+    }
+    let (comm, rank) = (RawComm(communicator.as_raw()), communicator.rank() as usize);
+    // SAFETY: this thread may call MPI, and the world and the wires outlive the guard.
+    let ranks_in = |other| unsafe { comm.ranks_in(other) };
+    // SAFETY: the handle is a constant.
+    let in_world = ranks_in(RawComm(unsafe { ffi::RSMPI_COMM_WORLD }))?.ok_or_else(|| {
+        Error::argument("the communicator has processes that are not in this job's world")
+    })?;
+    let group_on = |wire: &KnownWire, members: &[u32]| {
+        Group::new(
+            rank,
+            members.iter().map(|member| ProcessId(wire.first.0 + member)),
+            wire.links.clone(),
+        )
+    };
+    let mut wires = in_mpi.wires();
+    wires.sort_by_key(|wire| wire.id);
+    let with_members =
+        |wire: &Arc<KnownWire>| ranks_in(wire.control).map(|found| Some((wire.clone(), found?)));
+    let existing = wires.iter().find_map(|wire| with_members(wire).transpose()).transpose()?;
+
+    let lease = Lease::take(in_mpi, builder)?;
+    let attaching = lease.engine.driver().begin_attach(hash(&in_world));
+    // Rank 0 names the communicator after itself and its count of attaches.
+    static ATTACHES: AtomicU64 = AtomicU64::new(0);
+    let name = (rank == 0)
+        .then(|| u64::from(in_world[0]) << 32 | ATTACHES.fetch_add(1, Ordering::Relaxed));
+    let configuration = lease.validity.is_ok().then(|| lease.engine.configuration());
+    let proposal =
+        Proposal::new(rank, name, existing.as_ref().map(|(wire, _)| wire.id), configuration);
+    // On the heap, to be leaked should the wait end while MPI holds them.
+    let mut proposals = ManuallyDrop::new(vec![proposal; 2]);
+    // SAFETY: this thread may call MPI, and the proposals are freed only once the request has ended.
+    unsafe {
+        let (own, words, mut request) =
+            (proposals.as_mut_ptr(), size_of::<Proposal>() / 8, ffi::RSMPI_REQUEST_NULL);
+        call!(MPI_Iallreduce(
+            own.cast(),
+            own.add(1).cast(),
+            words as i32,
+            ffi::RSMPI_INT64_T,
+            ffi::RSMPI_MIN,
+            comm.0,
+            &mut request
+        ))?;
+        let group = existing.as_ref().map(|(wire, members)| group_on(wire, members));
+        attaching.wait(call, group.as_deref(), || test(&mut request))?;
+    }
+    let agreed = ManuallyDrop::into_inner(proposals)[1].agreed();
+    let (name, is_same_wire) = lease.validity.clone().and(agreed)?;
+
+    let (wire, members) = match existing.filter(|_| is_same_wire) {
+        Some(existing) => existing,
+        // SAFETY: the caller has borrowed the communicator.
+        None => {
+            (unsafe { lease.open_wire(in_mpi, comm, name)? }, (0..in_world.len() as u32).collect())
+        }
+    };
+    let topology = Topology::from_labels(members.iter().map(|&member| wire.nodes[member as usize]));
+    let attached = Comm::attached(
+        lease.engine.clone(),
+        name,
+        group_on(&wire, &members),
+        topology.with_link(wire.class),
+    );
+    attaching.complete();
+    Ok(attached)
 }

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use mpi::environment::Universe;
-
-use super::Engine;
-use super::exchange::Mode;
+use super::exchange_mode::Mode;
 use crate::Error;
+use crate::algorithms::LinkClass;
 use crate::engine::Settings;
 use crate::select::Selector;
 
-/// Settings for [`Engine`]. What is not set here comes from the environment variable named beside
+/// Settings for [`Engine`](super::Engine). What is not set here comes from the environment variable named beside
 /// it, or else has its default.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -18,6 +16,7 @@ pub struct EngineBuilder {
     selector: Option<Selector>,
     exchange_mode: Option<Mode>,
     shared_memory: Option<bool>,
+    link: Option<LinkClass>,
     progress_thread: Option<bool>,
     check: Option<bool>,
     stall: Option<Duration>,
@@ -26,11 +25,13 @@ pub struct EngineBuilder {
 }
 
 /// Every setting, decided.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Configuration {
     pub selector: Selector,
     pub exchange_mode: Mode,
     pub shared_memory: bool,
+    /// Measured for each wire, unless it is given.
+    pub link: Option<LinkClass>,
     pub settings: Settings,
 }
 
@@ -43,7 +44,7 @@ impl EngineBuilder {
         Self { selector: Some(selector), ..self }
     }
 
-    /// How the messages of an exchange travel, unless its [`Exchanger`](super::exchange::Exchanger)
+    /// How the messages of an exchange travel, unless its [`Exchanger`](crate::exchange::Exchanger)
     /// says (`COLLECTA_EXCHANGE`; point-to-point).
     pub fn exchange_mode(self, mode: Mode) -> Self {
         Self { exchange_mode: Some(mode), ..self }
@@ -52,6 +53,11 @@ impl EngineBuilder {
     /// Whether ranks on one node use shared memory instead of MPI (`COLLECTA_SHM`; on).
     pub fn shared_memory(self, on: bool) -> Self {
         Self { shared_memory: Some(on), ..self }
+    }
+
+    /// The class of the links between nodes (`COLLECTA_LINK`; measured at start-up).
+    pub fn link(self, class: LinkClass) -> Self {
+        Self { link: Some(class), ..self }
     }
 
     /// Whether a thread advances operations while the program computes (`COLLECTA_PROGRESS=thread`;
@@ -80,11 +86,6 @@ impl EngineBuilder {
     /// most 32,767). A message that finds none free is copied in pieces instead.
     pub fn tags(self, tags: u32) -> Self {
         Self { tags: Some(tags), ..self }
-    }
-
-    /// As [`Engine::new`]. If the engine exists, a setting given here must equal the one it has.
-    pub fn build(self, _universe: &Universe) -> Result<Engine, Error> {
-        super::startup::engine(&self)
     }
 
     pub(super) fn resolve(&self) -> Result<Configuration, Error> {
@@ -121,6 +122,7 @@ impl EngineBuilder {
             stall,
             window: self.window.unwrap_or(defaults.window),
             tags: self.tags.unwrap_or(defaults.tags),
+            ..defaults
         };
         if settings.window == 0 {
             return Err(Error::setting("the window must admit at least 1 operation"));
@@ -136,7 +138,10 @@ impl EngineBuilder {
         let modes = "point-to-point, collective or automatic";
         let exchange_mode = setting(self.exchange_mode, "COLLECTA_EXCHANGE", modes, Mode::named)?
             .unwrap_or_default();
-        Ok(Configuration { selector, exchange_mode, shared_memory, settings })
+        let link = setting(self.link, "COLLECTA_LINK", "fabric, ethernet or slow", |name| {
+            name.parse().ok()
+        })?;
+        Ok(Configuration { selector, exchange_mode, shared_memory, link, settings })
     }
 
     /// Checks that the settings given in code are those of the engine that exists.
@@ -155,6 +160,7 @@ impl EngineBuilder {
             ),
             ("exchange_mode", differs(self.exchange_mode, existing.exchange_mode)),
             ("shared_memory", differs(self.shared_memory, existing.shared_memory)),
+            ("link", differs(self.link.map(Some), existing.link)),
             ("progress_thread", differs(self.progress_thread, settings.progress_thread)),
             ("check", differs(self.check, settings.check)),
             ("stall", differs(self.stall, settings.stall)),

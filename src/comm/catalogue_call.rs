@@ -3,57 +3,49 @@
 use bytemuck::Pod;
 use mpi::Rank;
 
-use super::communicator::Forced;
-use super::launch::{Lengths, Part, Request};
-use super::{Comm, Op};
+use super::communicator::{Comm, Forced};
+use super::launch::Part;
+use super::op::Op;
 use crate::Error;
 use crate::algorithms::{Collective, Counts, Problem};
 use crate::buffer::{Buffer, BufferMut};
-use crate::engine::{Blueprint, Call, Kind};
-use crate::op::Kernel;
+use crate::engine::{Blueprint, Call, Kind, Launch};
+use crate::op::{Kernel, Operator, erase};
+
+/// The bit of a launch's variant that says that a call with two buffers does without one.
+const IN_PLACE: usize = 1;
 
 /// A call of a collective of the catalogue, without its buffers.
-#[derive(Clone, Copy)]
-pub(super) struct Arguments<'a> {
-    collective: Collective,
-    root: Option<Rank>,
-    /// The counts of the blocks, or for an alltoall those sent and those received.
-    counts: [&'a [usize]; 2],
-    commutative: bool,
-    in_place: bool,
-    element_size: usize,
-}
+pub(super) struct Catalogued<'a>(Collective, Launch<'a>);
 
-impl<'a> Arguments<'a> {
-    #[inline]
-    pub fn of(collective: Collective) -> Self {
-        Self {
-            collective,
-            root: None,
-            counts: [&[], &[]],
-            commutative: true,
-            in_place: false,
-            element_size: 1,
-        }
+impl<'a> Catalogued<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn new<T>(collective: Collective) -> Self {
+        Self(collective, Launch::new(Call::new::<T>(Kind::of(collective))))
     }
 
-    pub fn elements<T>(self) -> Self {
-        Self { element_size: size_of::<T>(), ..self }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn reducing<T: Pod>(collective: Collective, operator: impl Operator<T>) -> Self {
+        let (mut call, kernel) = (Self::new::<T>(collective), erase(operator));
+        (call.1.call.operator, call.1.kernel) = (Some(kernel.facts()), Some(kernel));
+        call
     }
 
-    #[inline]
-    pub fn root(self, root: Rank) -> Self {
-        Self { root: Some(root), ..self }
+    #[inline(always)]
+    pub fn root(mut self, root: Rank) -> Self {
+        self.1.call.root = Some(root);
+        self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn counts(self, counts: &'a [usize]) -> Self {
         self.peer_counts(counts, &[])
     }
 
-    #[inline]
-    pub fn peer_counts(self, send: &'a [usize], recv: &'a [usize]) -> Self {
-        Self { counts: [send, recv], ..self }
+    #[inline(always)]
+    pub fn peer_counts(mut self, send: &'a [usize], recv: &'a [usize]) -> Self {
+        self.1.lists = [send, recv];
+        self
     }
 }
 
@@ -62,104 +54,84 @@ impl Comm {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_one<T: Pod, B: BufferMut<T>>(
         &self,
-        mut arguments: Arguments<'_>,
+        Catalogued(collective, mut launch): Catalogued<'_>,
         buffer: B,
-        kernel: Option<Kernel>,
     ) -> Op<B> {
-        let mut request = self.request::<T>(&mut arguments, kernel);
-        request.keeps_output =
-            arguments.collective != Collective::Broadcast || arguments.root == Some(self.rank());
-        request.refusal =
+        launch.variant = self.variant(false);
+        launch.keeps_output =
+            collective != Collective::Broadcast || launch.call.root == Some(self.rank());
+        launch.refusal =
             B::IS_IN_PLACE.then(|| Error::argument("the only buffer cannot be `InPlace`"));
-        self.start_one(request, buffer, |lengths| self.draw(&arguments, lengths))
+        self.start_within(launch, buffer, [Part::Nothing, Part::All], |launch| {
+            self.draw(collective, launch)
+        })
     }
 
     /// Starts a collective that has a send buffer and a receive buffer.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
-        arguments: Arguments<'_>,
+        call: Catalogued<'_>,
         send: S,
         recv: R,
-        kernel: Option<Kernel>,
     ) -> Op<(S, R)> {
-        self.call_on_parts(arguments, (send, Part::All), (recv, Part::All), kernel)
+        self.call_on_parts(call, (send, Part::All), (recv, Part::All))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_parts<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
-        mut arguments: Arguments<'_>,
-        (send, sends): (S, Part),
-        (recv, receives): (R, Part),
-        kernel: Option<Kernel>,
+        Catalogued(collective, mut launch): Catalogued<'_>,
+        (send, sends): (S, Part<'_>),
+        (recv, receives): (R, Part<'_>),
     ) -> Op<(S, R)> {
-        let scatters = matches!(arguments.collective, Collective::Scatter | Collective::Scatterv);
-        let off_root = arguments.root.is_some_and(|root| root != self.rank());
+        let scatters = matches!(collective, Collective::Scatter | Collective::Scatterv);
+        let off_root = launch.call.root.is_some_and(|root| root != self.rank());
         // Off the root, a scatter sends nothing and a gather receives nothing.
         let (has_input, has_output) = (!(off_root && scatters), !off_root || scatters);
         let (send_in_place, recv_in_place) =
             (S::IS_IN_PLACE && has_input, R::IS_IN_PLACE && has_output);
-        arguments.in_place = send_in_place || recv_in_place;
-        let mut request = self.request::<T>(&mut arguments, kernel);
-        request.sends = if has_input && !S::IS_IN_PLACE { sends } else { Part::Nothing };
-        request.receives = if has_output { receives } else { Part::Nothing };
-        request.keeps_output = arguments.in_place;
-        if arguments.in_place && (off_root || if scatters { send_in_place } else { recv_in_place })
-        {
-            request.refusal = Some(Error::argument(match arguments.root {
+        let in_place = send_in_place || recv_in_place;
+        (launch.variant, launch.keeps_output) = (self.variant(in_place), in_place);
+        if in_place && (off_root || if scatters { send_in_place } else { recv_in_place }) {
+            launch.refusal = Some(Error::argument(match launch.call.root {
                 None => "`InPlace` can stand only for the send buffer",
                 Some(_) if scatters => "`InPlace` can stand only for the root's receive buffer",
                 Some(_) => "`InPlace` can stand only for the root's send buffer",
             }));
         }
-        self.start_pair(request, send, recv, |lengths| self.draw(&arguments, lengths))
-    }
-
-    #[inline]
-    pub(super) fn call_bare(&self, mut arguments: Arguments<'_>) -> Op<()> {
-        self.start_bare(self.request::<u8>(&mut arguments, None), |lengths| {
-            self.draw(&arguments, lengths)
+        let sends = if has_input && !S::IS_IN_PLACE { sends } else { Part::Nothing };
+        let receives = if has_output { receives } else { Part::Nothing };
+        self.start_pair(launch, (send, sends), (recv, receives), |launch| {
+            self.draw(collective, launch)
         })
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn request<'a, T>(&self, arguments: &mut Arguments<'a>, kernel: Option<Kernel>) -> Request<'a> {
-        arguments.element_size = size_of::<T>();
-        arguments.commutative = kernel.as_ref().is_none_or(Kernel::is_commutative);
-        let algorithm = match self.algorithm {
+    #[inline]
+    pub(super) fn call_bare(&self, Catalogued(collective, mut launch): Catalogued<'_>) -> Op<()> {
+        launch.variant = self.variant(false);
+        self.start_bare(launch, |launch| self.draw(collective, launch))
+    }
+
+    #[inline(always)]
+    fn variant(&self, in_place: bool) -> usize {
+        let algorithm = match self.forced() {
             None => 0,
             // It is an error, and those are not cached.
             Some(Forced::Unknown(_)) => 1,
             Some(Forced::Listed(place)) => 2 + place,
         };
-        let operator = kernel.as_ref().map(Kernel::facts);
-        Request {
-            kernel,
-            variant: algorithm << 2
-                | usize::from(arguments.commutative) << 1
-                | usize::from(arguments.in_place),
-            lists: arguments.counts,
-            ..Request::new(Call {
-                root: arguments.root,
-                operator,
-                ..Call::new::<T>(Kind::of(arguments.collective))
-            })
-        }
+        algorithm << 1 | if in_place { IN_PLACE } else { 0 }
     }
 
     #[cold]
-    pub(super) fn draw(
-        &self,
-        arguments: &Arguments<'_>,
-        lengths: Lengths,
-    ) -> Result<Blueprint, Error> {
-        let (rank, problem) = (self.group().rank, self.problem(arguments, lengths)?);
-        for (name, has, needs) in [
-            ("send", lengths.send, problem.input_len(rank)),
-            ("receive", lengths.recv, problem.output_len(rank)),
-        ] {
-            let needs = needs / arguments.element_size;
+    fn draw(&self, collective: Collective, launch: &Launch<'_>) -> Result<Blueprint, Error> {
+        let (rank, problem, [send, recv]) =
+            (self.group().rank, self.problem(collective, launch)?, launch.counts());
+        for (name, has, needs) in
+            [("send", send, problem.input_len(rank)), ("receive", recv, problem.output_len(rank))]
+        {
+            let needs = needs / problem.element_size;
             if has != needs {
                 return Err(Error::argument(format_args!(
                     "the {name} buffer has {has} elements, but on {} ranks this call needs {needs}",
@@ -167,18 +139,14 @@ impl Comm {
                 )));
             }
         }
-        let counts = problem.agreed_size().map(|_| arguments.counts[0]);
-        self.engine().plan(&problem, rank, self.algorithm.as_ref().map(Forced::name), counts)
+        self.plan(&problem, problem.agreed_size().map(|_| launch.lists[0]))
     }
 
-    fn problem(
-        &self,
-        arguments: &Arguments<'_>,
-        Lengths { send, recv }: Lengths,
-    ) -> Result<Problem, Error> {
+    fn problem(&self, collective: Collective, launch: &Launch<'_>) -> Result<Problem, Error> {
         use Collective::*;
-        let &Arguments { collective, counts: [first, second], in_place, .. } = arguments;
-        let (root, ranks) = (arguments.root.unwrap_or(0), self.group().size);
+        let ([first, second], [send, recv]) = (launch.lists, launch.counts());
+        let (root, ranks) = (launch.call.root.unwrap_or(0), self.group().size);
+        let in_place = launch.variant & IN_PLACE != 0;
         if !(0..self.size()).contains(&root) {
             return Err(Error::argument(format_args!(
                 "root {root} is not one of the {ranks} ranks"
@@ -209,9 +177,9 @@ impl Comm {
         let problem = Problem::new(collective, ranks)
             .topology(self.topology().clone())
             .root(root as usize)
-            .element_size(arguments.element_size)
+            .element_size(launch.call.element.size)
             .counts(counts)
-            .commutative(arguments.commutative)
+            .commutative(launch.kernel.as_ref().is_none_or(Kernel::is_commutative))
             .in_place(in_place);
         problem.validate().map_err(Error::argument)?;
         Ok(problem)

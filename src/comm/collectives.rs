@@ -3,12 +3,13 @@
 use bytemuck::Pod;
 use mpi::Rank;
 
-use super::catalogue_call::Arguments;
+use super::catalogue_call::Catalogued;
+use super::communicator::Comm;
 use super::launch::Part;
-use super::{Comm, Op};
+use super::op::Op;
 use crate::algorithms::Collective::*;
 use crate::buffer::{Buffer, BufferMut, Layout};
-use crate::op::{Operator, erase};
+use crate::op::Operator;
 
 /// The collectives. Each starts at once, owns its buffers, and gives them back in its result.
 ///
@@ -17,17 +18,18 @@ use crate::op::{Operator, erase};
 /// [`Op`], and fails the operation on the other ranks too.
 ///
 /// A call with no elements costs a barrier, which shows that no rank has any. `gatherv`, `scatterv`,
-/// `alltoallv` and `alltoallw` send nothing for an empty block: data that arrives for one is an error
-/// of the receiver's next [`Engine::drain`](super::Engine::drain), if its operation has ended.
+/// `alltoallv` and `alltoallw` send nothing for an empty block: if data arrives for one after its
+/// operation has ended, that is an error of the next [`Engine::drain`](super::Engine::drain), or else
+/// fails the job.
 impl Comm {
     /// Completes once every rank has called it.
     pub fn barrier(&self) -> Op<()> {
-        self.call_bare(Arguments::of(Barrier))
+        self.call_bare(Catalogued::new::<u8>(Barrier))
     }
 
     /// Copies the root's buffer into every other rank's, which must be as long.
     pub fn broadcast<T: Pod, B: BufferMut<T>>(&self, root: Rank, buffer: B) -> Op<B> {
-        self.call_on_one(Arguments::of(Broadcast).root(root), buffer, None)
+        self.call_on_one(Catalogued::new::<T>(Broadcast).root(root), buffer)
     }
 
     /// Collects each rank's `send` in the root's `recv`. Other ranks' `recv` is ignored.
@@ -39,7 +41,7 @@ impl Comm {
         send: S,
         recv: R,
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Gather).root(root), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Gather).root(root), send, recv)
     }
 
     /// As [`gather`](Self::gather), with a count for each rank. Only the root's `counts` are read.
@@ -50,7 +52,7 @@ impl Comm {
         recv: R,
         counts: &[usize],
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Gatherv).root(root).counts(counts), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Gatherv).root(root).counts(counts), send, recv)
     }
 
     /// Deals the blocks of the root's `send` into each rank's `recv`. Other ranks' `send` is ignored.
@@ -62,7 +64,7 @@ impl Comm {
         send: S,
         recv: R,
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Scatter).root(root), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Scatter).root(root), send, recv)
     }
 
     /// As [`scatter`](Self::scatter), with a count for each rank. Only the root's `counts` are read.
@@ -73,14 +75,14 @@ impl Comm {
         recv: R,
         counts: &[usize],
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Scatterv).root(root).counts(counts), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Scatterv).root(root).counts(counts), send, recv)
     }
 
     /// Collects each rank's `send` in every rank's `recv`.
     ///
     /// A rank may send [`InPlace`](crate::InPlace) if its block is already in `recv`.
     pub fn allgather<T: Pod, S: Buffer<T>, R: BufferMut<T>>(&self, send: S, recv: R) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Allgather), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Allgather), send, recv)
     }
 
     /// As [`allgather`](Self::allgather), with a count for each rank, the same on all.
@@ -90,14 +92,14 @@ impl Comm {
         recv: R,
         counts: &[usize],
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Allgatherv).counts(counts), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Allgatherv).counts(counts), send, recv)
     }
 
     /// Sends block j of rank i's `send` to block i of rank j's `recv`.
     ///
     /// With [`InPlace`](crate::InPlace) to send, `recv` holds the outgoing blocks first.
     pub fn alltoall<T: Pod, S: Buffer<T>, R: BufferMut<T>>(&self, send: S, recv: R) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(Alltoall), send, recv, None)
+        self.call_on_pair(Catalogued::new::<T>(Alltoall), send, recv)
     }
 
     /// As [`alltoall`](Self::alltoall), with a count for each peer. In place, `recv_counts` serve
@@ -110,10 +112,9 @@ impl Comm {
         recv_counts: &[usize],
     ) -> Op<(S, R)> {
         self.call_on_pair(
-            Arguments::of(Alltoallv).peer_counts(send_counts, recv_counts),
+            Catalogued::new::<T>(Alltoallv).peer_counts(send_counts, recv_counts),
             send,
             recv,
-            None,
         )
     }
 
@@ -127,12 +128,11 @@ impl Comm {
         recv_layouts: &[Layout],
     ) -> Op<(S, R)> {
         let [sent, received] = [send_layouts, recv_layouts].map(|layouts| self.joined(layouts));
-        let arguments = Arguments::of(Alltoallw).peer_counts(&sent.counts, &received.counts);
+        let call = Catalogued::new::<T>(Alltoallw).peer_counts(&sent.counts, &received.counts);
         self.call_on_parts(
-            arguments,
-            (send, Part::Only(sent.whole.clone())),
-            (recv, Part::Only(received.whole.clone())),
-            None,
+            call,
+            (send, Part::Only(&sent.whole)),
+            (recv, Part::Only(&received.whole)),
         )
     }
 
@@ -143,7 +143,7 @@ impl Comm {
         buffer: B,
         op: impl Operator<T>,
     ) -> Op<B> {
-        self.call_on_one(Arguments::of(Reduce).root(root), buffer, Some(erase(op)))
+        self.call_on_one(Catalogued::reducing(Reduce, op).root(root), buffer)
     }
 
     /// Combines all ranks' buffers, element by element, in every rank's, with the same bits on all.
@@ -157,7 +157,7 @@ impl Comm {
     /// ```
     #[inline]
     pub fn allreduce<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
-        self.call_on_one(Arguments::of(Allreduce), buffer, Some(erase(op)))
+        self.call_on_one(Catalogued::reducing(Allreduce, op), buffer)
     }
 
     /// As [`reduce_scatter_block`](Self::reduce_scatter_block), with a count for each rank, the
@@ -169,7 +169,7 @@ impl Comm {
         counts: &[usize],
         op: impl Operator<T>,
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(ReduceScatter).counts(counts), send, recv, Some(erase(op)))
+        self.call_on_pair(Catalogued::reducing(ReduceScatter, op).counts(counts), send, recv)
     }
 
     /// Combines all ranks' `send`, and leaves block i of the result in rank i's `recv`.
@@ -182,17 +182,17 @@ impl Comm {
         recv: R,
         op: impl Operator<T>,
     ) -> Op<(S, R)> {
-        self.call_on_pair(Arguments::of(ReduceScatterBlock), send, recv, Some(erase(op)))
+        self.call_on_pair(Catalogued::reducing(ReduceScatterBlock, op), send, recv)
     }
 
     /// Leaves in rank i's buffer the combination of those of ranks 0 to i.
     pub fn scan<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
-        self.call_on_one(Arguments::of(Scan), buffer, Some(erase(op)))
+        self.call_on_one(Catalogued::reducing(Scan, op), buffer)
     }
 
     /// Leaves in rank i's buffer the combination of those of ranks 0 to i − 1. Rank 0's stays as it
     /// is.
     pub fn exscan<T: Pod, B: BufferMut<T>>(&self, buffer: B, op: impl Operator<T>) -> Op<B> {
-        self.call_on_one(Arguments::of(Exscan), buffer, Some(erase(op)))
+        self.call_on_one(Catalogued::reducing(Exscan, op), buffer)
     }
 }

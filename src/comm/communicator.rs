@@ -1,17 +1,17 @@
 //! A group of ranks with its own sequence of operations.
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use mpi::Rank;
 
-use super::Engine;
+use super::engine::Engine;
 use super::joined::{Joined, JoinedCache};
 use crate::algorithms::{Topology, catalogue, is_spelling_of};
 use crate::buffer::Layout;
-use crate::engine::{ContextKey, Group, Label};
+use crate::engine::{ContextKey, Group, Label, Lineage, Place};
 
 /// A communicator, whose methods start collectives.
 ///
@@ -21,19 +21,35 @@ use crate::engine::{ContextKey, Group, Label};
 #[derive(Clone)]
 pub struct Comm {
     inner: Arc<Inner>,
-    pub(super) algorithm: Option<Forced>,
-    pub(super) label: Option<Arc<Label>>,
+    algorithm: Option<Forced>,
+    label: Option<Arc<Label>>,
 }
 
 struct Inner {
-    engine: Engine,
-    context: ContextKey,
-    id: u64,
+    context: Context,
     group: Arc<Group>,
     topology: Topology,
     families: AtomicU64,
-    splits: AtomicU64,
     joined: JoinedCache,
+}
+
+/// A communicator's place in the engine, which is open while this lives.
+pub(super) struct Context {
+    engine: Engine,
+    key: ContextKey,
+    lineage: Lineage,
+}
+
+impl Context {
+    fn open(engine: Engine, lineage: Lineage, group: Arc<Group>) -> Self {
+        Self { key: engine.driver().open_context(lineage.clone(), group), engine, lineage }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.engine.driver().close_context(self.key);
+    }
 }
 
 /// The name of a forced algorithm.
@@ -53,30 +69,52 @@ impl Forced {
     }
 }
 
-/// Names the communicators that one call derives from a parent with no messages.
-#[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct Family(u64);
+/// The communicators that one call derives from a parent with no messages. They count as made once
+/// this is dropped.
+pub(crate) struct Family<'a> {
+    parent: &'a Comm,
+    place: Place,
+}
 
-impl Drop for Inner {
+impl Family<'_> {
+    /// The communicator of `members`, which are distinct ranks of the parent and include this rank.
+    /// They all give the same `role`, and give it for no other child. It costs MPI nothing.
+    pub fn child(&self, role: impl Hash, members: &[usize]) -> Comm {
+        let (group, topology) = self.parent.part(members);
+        self.parent.derive(self.place, (role, members), group, topology)
+    }
+}
+
+impl Drop for Family<'_> {
     fn drop(&mut self) {
-        self.engine.shared().close_context(self.context);
+        self.parent.engine().driver().count_family(self.parent.context());
     }
 }
 
 impl Comm {
-    pub(super) fn new(engine: Engine, id: u64, group: Arc<Group>, topology: Topology) -> Self {
-        let context = engine.shared().open_context(id, group.clone());
+    pub(super) fn attached(engine: Engine, id: u64, group: Arc<Group>, topology: Topology) -> Self {
+        Self::new(
+            Context::open(engine, Lineage::attached(id), group.clone()),
+            group,
+            topology,
+            None,
+        )
+    }
+
+    fn new(
+        context: Context,
+        group: Arc<Group>,
+        topology: Topology,
+        label: Option<Arc<Label>>,
+    ) -> Self {
         let inner = Inner {
-            engine,
             context,
-            id,
             group,
             topology,
             families: AtomicU64::new(0),
-            splits: AtomicU64::new(0),
             joined: JoinedCache::default(),
         };
-        Self { inner: Arc::new(inner), algorithm: None, label: None }
+        Self { inner: Arc::new(inner), algorithm: None, label }
     }
 
     /// This process's rank, from 0.
@@ -94,7 +132,7 @@ impl Comm {
     /// The engine that advances this communicator's operations.
     #[inline]
     pub fn engine(&self) -> &Engine {
-        &self.inner.engine
+        &self.inner.context.engine
     }
 
     /// Which ranks share a node.
@@ -128,11 +166,8 @@ impl Comm {
     /// communicators from this one, but nothing is sent.
     #[must_use]
     pub fn duplicate(&self) -> Self {
-        self.derive(
-            (self.new_family(), "duplicate"),
-            self.inner.group.clone(),
-            self.topology().clone(),
-        )
+        let family = self.new_family();
+        self.derive(family.place, (), self.inner.group.clone(), self.topology().clone())
     }
 
     pub(crate) fn without_options(&self) -> Self {
@@ -140,34 +175,65 @@ impl Comm {
     }
 
     /// Every rank must call this equally often.
-    pub(crate) fn new_family(&self) -> Family {
-        Family(self.inner.families.fetch_add(1, Ordering::Relaxed))
+    pub(crate) fn new_family(&self) -> Family<'_> {
+        Family {
+            parent: self,
+            place: Place::Family(self.inner.families.fetch_add(1, Ordering::Relaxed)),
+        }
     }
 
-    /// Tells this rank's splits apart. One may fail on some ranks only, so ranks' counts may differ.
-    pub(super) fn new_split(&self) -> u64 {
-        self.inner.splits.fetch_add(1, Ordering::Relaxed)
+    /// Opens the communicator of the split that is this one's next operation. Peers may ask about
+    /// it before this rank knows its members.
+    pub(super) fn reserve_split(&self) -> Context {
+        let place = Place::Split(self.engine().driver().next_sequence(self.context()));
+        Context::open(
+            self.engine().clone(),
+            self.inner.context.lineage.child(place, ()),
+            self.inner.group.clone(),
+        )
     }
 
-    /// The communicator of `members`, which are distinct ranks of this one and include this rank.
-    /// It costs MPI nothing. They all give the same `name`, and give it for no other child.
-    pub(crate) fn child(&self, name: impl Hash, members: &[usize]) -> Self {
-        let rank = members
-            .iter()
-            .position(|&member| member == self.group().rank)
-            .expect("a rank is a member of its own child");
-        let group = Group::listed(
-            rank,
-            members.iter().map(|&member| self.group().process(member)).collect(),
+    /// The communicator of a split's `members`. After a failure it has this rank alone, and ranks on
+    /// which the split succeeded find theirs dropped here.
+    pub(super) fn conclude_split(&self, reserved: Context, members: Option<Vec<usize>>) -> Self {
+        let (group, topology) = self.part(members.as_deref().unwrap_or(&[self.group().rank]));
+        if members.is_none() {
+            static FAILED: AtomicU64 = AtomicU64::new(0);
+            return self.derive(
+                Place::Split(0),
+                FAILED.fetch_add(1, Ordering::Relaxed),
+                group,
+                topology,
+            );
+        }
+        self.engine().driver().set_group(reserved.key, group.clone());
+        Self::new(reserved, group, topology, self.label.clone())
+    }
+
+    fn part(&self, members: &[usize]) -> (Arc<Group>, Topology) {
+        let rank = members.iter().position(|&member| member == self.group().rank);
+        let group = self.group().part(rank.expect("a rank is a member of its own child"), members);
+        let nodes = members.iter().map(|&member| self.topology().node_of(member));
+        (group, Topology::from_labels(nodes).with_link(self.topology().link()))
+    }
+
+    fn derive(&self, place: Place, role: impl Hash, group: Arc<Group>, topology: Topology) -> Self {
+        let context = Context::open(
+            self.engine().clone(),
+            self.inner.context.lineage.child(place, role),
+            group.clone(),
         );
-        let topology =
-            Topology::from_labels(members.iter().map(|&member| self.topology().node_of(member)));
-        self.derive((name, members), group, topology)
+        Self::new(context, group, topology, self.label.clone())
     }
 
-    fn derive(&self, name: impl Hash, group: Arc<Group>, topology: Topology) -> Self {
-        let id = context_id((self.inner.id, name));
-        Self { label: self.label.clone(), ..Self::new(self.engine().clone(), id, group, topology) }
+    #[inline]
+    pub(super) fn forced(&self) -> Option<&Forced> {
+        self.algorithm.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn label(&self) -> Option<&Arc<Label>> {
+        self.label.as_ref()
     }
 
     #[inline]
@@ -177,7 +243,7 @@ impl Comm {
 
     #[inline]
     pub(super) fn context(&self) -> ContextKey {
-        self.inner.context
+        self.inner.context.key
     }
 
     pub(crate) fn joined(&self, layouts: &[Layout]) -> Arc<Joined> {
@@ -185,16 +251,8 @@ impl Comm {
     }
 
     pub(super) fn context_id(&self) -> u64 {
-        self.inner.id
+        self.inner.context.lineage.id()
     }
-}
-
-/// Members compute a derived context's name alike, with no messages. The top bit keeps it apart
-/// from attached ones; two derived ones collide with probability 2⁻⁶³.
-fn context_id(origin: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    origin.hash(&mut hasher);
-    hasher.finish() | 1 << 63
 }
 
 impl fmt::Debug for Comm {

@@ -1,16 +1,45 @@
 //! Running a schedule that the user built or loaded.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::launch::Request;
-use super::{Comm, Op};
+use super::communicator::Comm;
+use super::launch::Part;
+use super::op::Op;
 use crate::buffer::{Buffer, BufferMut};
-use crate::engine::{Agreement, Blueprint, Call, CallbackContext, CallbackFn, Kind};
+use crate::engine::{Agreement, Blueprint, Call, CallbackContext, Kind, Launch, Program, Stage};
 use crate::op::{Kernel, Operator, erase};
 use crate::schedule::Schedule;
+use crate::{Error, ErrorKind};
+
+type CallbackFn = Box<
+    dyn FnMut(&mut CallbackContext<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
+        + Send,
+>;
+
+/// A user's callback, as the program whose stages are the schedules that it appends.
+struct Appending {
+    callback: CallbackFn,
+    appended: VecDeque<Schedule>,
+}
+
+impl Program for Appending {
+    fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error> {
+        Ok(self
+            .appended
+            .pop_front()
+            .map(|schedule| Stage { on_callers_buffers: true, ..Stage::new(schedule) }))
+    }
+
+    fn call_back(&mut self, context: &mut CallbackContext<'_>) -> Result<(), Error> {
+        (self.callback)(context).map_err(|cause| Error::new(ErrorKind::Callback, cause))?;
+        self.appended.extend(context.appended.drain(..));
+        Ok(())
+    }
+}
 
 /// The code that a schedule's reduce and callback steps run. A schedule holds none itself.
 #[must_use]
@@ -68,14 +97,18 @@ impl Comm {
         recv: R,
         hooks: Hooks<T>,
     ) -> Op<(S, R)> {
-        let request = Request {
+        let program = |callback| {
+            Box::new(Appending { callback, appended: VecDeque::new() }) as Box<dyn Program>
+        };
+        // Ranks do not compare operators, because one with no reduce step needs none.
+        let launch = Launch {
             kernel: hooks.kernel,
-            callback: hooks.callback,
+            program: hooks.callback.map(program),
             variant: schedule.address(),
             refusal: self.check_unforced().err(),
-            ..Request::new(Call::new::<T>(Kind::RUN))
+            ..Launch::new(Call::new::<T>(Kind::RUN))
         };
-        self.start_pair(request, send, recv, |_| {
+        self.start_pair(launch, (send, Part::All), (recv, Part::All), |_| {
             Ok(Blueprint::new(schedule.clone(), Agreement::default()))
         })
     }

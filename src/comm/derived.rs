@@ -2,9 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::catalogue_call::Arguments;
-use super::launch::Lengths;
-use super::{Comm, Op};
+use super::communicator::Comm;
+use super::op::Op;
+use super::planner::Planner;
 use crate::Error;
 use crate::algorithms::Collective;
 use crate::engine::{Blueprint, Call, Kind, Program, Stage};
@@ -16,8 +16,6 @@ use crate::op::{self, ExactSum, Kernel, erase};
 struct Application {
     color: i32,
     key: i32,
-    /// The members' serials together name the new communicator.
-    serial: u64,
 }
 
 impl Comm {
@@ -33,20 +31,18 @@ impl Comm {
     /// # }).unwrap();
     /// ```
     pub fn split(&self, color: i32, key: i32) -> Op<Comm> {
-        let (parent, own) = (self.clone(), Application { color, key, serial: self.new_split() });
+        let (parent, own, reserved) =
+            (self.clone(), Application { color, key }, self.reserve_split());
         let room = vec![own; self.group().size];
         let gathering = self.one_stage(Collective::Allgather, vec![own], room, None);
         self.start_derived(Call::new::<Application>(Kind::SPLIT), gathering, move |all| {
-            let mut joined = match all {
-                Some(all) => {
-                    all.into_iter().enumerate().filter(|(_, it)| it.color == color).collect()
-                }
-                None => vec![(parent.group().rank, own)],
-            };
-            joined.sort_by_key(|(_, application)| application.key);
-            let (members, serials): (Vec<_>, Vec<_>) =
-                joined.into_iter().map(|(rank, application)| (rank, application.serial)).unzip();
-            parent.child(("split", serials), &members)
+            let members = all.map(|all| {
+                let mut members =
+                    Vec::from_iter((0..all.len()).filter(|&rank| all[rank].color == color));
+                members.sort_by_key(|&rank| all[rank].key);
+                members
+            });
+            parent.conclude_split(reserved, members)
         })
     }
 
@@ -82,8 +78,8 @@ impl Comm {
         output: Vec<T>,
         operator: Option<Kernel>,
     ) -> OneStage<T> {
-        let lengths = Lengths { send: input.len(), recv: output.len() };
-        let blueprint = self.draw(&Arguments::of(collective).elements::<T>(), lengths);
+        let count = if input.is_empty() { output.len() } else { input.len() };
+        let blueprint = self.plan(&Planner::new(self).problem::<T>(collective).count(count), ());
         OneStage { blueprint: Some(blueprint), input, output, operator, completed: false }
     }
 

@@ -3,14 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mpi::environment::Universe;
-
-use super::EngineBuilder;
-use super::builder::Configuration;
+use super::builder::{Configuration, EngineBuilder};
+use super::exchange_mode::Mode;
 use crate::Error;
-use crate::engine::{Shared, Status};
+use crate::engine::{Handle, Status};
 use crate::select::Selector;
-use crate::transport::mpi::RawComm;
 
 /// Advances the operations of every communicator of this process. A clone is another handle.
 ///
@@ -20,19 +17,8 @@ use crate::transport::mpi::RawComm;
 pub struct Engine(Arc<Parts>);
 
 struct Parts {
-    shared: Arc<Shared>,
+    driver: Handle,
     configuration: Configuration,
-    placement: Placement,
-}
-
-/// What an engine runs on.
-pub(super) enum Placement {
-    Mpi {
-        control: RawComm,
-        /// For each process, a label of its node.
-        nodes: Arc<[u32]>,
-    },
-    Simulated,
 }
 
 /// What [`Engine::progress`] found. A solver loop may ignore it.
@@ -44,55 +30,46 @@ pub struct Progress {
 }
 
 impl Engine {
-    /// The process's engine, with its settings from the environment.
-    ///
-    /// The first call is collective over the world. Later ones return another handle.
-    pub fn new(universe: &Universe) -> Result<Self, Error> {
-        Self::builder().build(universe)
-    }
-
     /// For settings in code.
     pub fn builder() -> EngineBuilder {
         EngineBuilder::default()
     }
 
-    pub(super) fn from_parts(
-        shared: Arc<Shared>,
-        configuration: Configuration,
-        placement: Placement,
-    ) -> Self {
-        Self(Arc::new(Parts { shared, configuration, placement }))
+    pub(super) fn from_parts(driver: Handle, configuration: Configuration) -> Self {
+        Self(Arc::new(Parts { driver, configuration }))
     }
 
     #[inline]
-    pub(super) fn shared(&self) -> &Arc<Shared> {
-        &self.0.shared
+    pub(crate) fn driver(&self) -> &Handle {
+        &self.0.driver
     }
 
     pub(super) fn configuration(&self) -> &Configuration {
         &self.0.configuration
     }
 
-    pub(super) fn placement(&self) -> &Placement {
-        &self.0.placement
+    pub(crate) fn exchange_mode(&self) -> Mode {
+        self.0.configuration.exchange_mode
     }
 
     /// Advances every outstanding operation by a bounded amount, without blocking.
     ///
-    /// With nothing outstanding it makes no MPI call and no system call.
+    /// With nothing outstanding it makes no MPI call and no system call, unless this rank has dropped
+    /// a communicator. Then it looks, every 10 ms at most, for peers that wait on that.
     pub fn progress(&self) -> Progress {
-        Progress { outstanding: self.shared().progress() }
+        Progress { outstanding: self.driver().progress() }
     }
 
     /// Blocks until every operation has ended, those whose [`Op`](super::Op) was dropped too.
     ///
-    /// Call it before a blocking MPI call: operations stand still meanwhile, and a peer that waits
-    /// for one of them would never reach that call.
+    /// Below `MPI_THREAD_MULTIPLE`, and except on Open MPI, call it before a blocking MPI call.
+    /// Operations stand still meanwhile, and a peer that waits for one would never reach that call.
     ///
     /// # Errors
-    /// The first error since the last drain that no `Op` was left to receive.
+    /// The first error since the last drain that no `Op` was left to receive. One that no drain
+    /// receives either gives the process exit status 1.
     pub fn drain(&self) -> Result<(), Error> {
-        self.shared().drain()
+        self.driver().drain()
     }
 
     /// Runs `body` with the progress thread parked, if there is one, as for a stretch of work that
@@ -101,12 +78,12 @@ impl Engine {
     /// Meanwhile operations advance only inside this crate's calls. A task that is already asleep on
     /// one stays so until such a call completes it, or `body` returns.
     pub fn without_progress_thread<R>(&self, body: impl FnOnce() -> R) -> R {
-        self.shared().without_progress_thread(body)
+        self.driver().without_progress_thread(body)
     }
 
     /// The operations that have not ended.
     pub fn pending(&self) -> Vec<Status> {
-        self.shared().pending()
+        self.driver().pending()
     }
 
     /// What picks this engine's algorithms, and can say by which rule.

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use super::Engine;
+use super::engine::Engine;
 
 static FINALIZED: OnceLock<Engine> = OnceLock::new();
 
@@ -17,9 +17,9 @@ pub(super) fn judge_at_exit(engine: Engine) {
 }
 
 extern "C" fn judge() {
-    let Some(shared) = FINALIZED.get().map(Engine::shared) else { return };
-    let Some(error) = shared.unreceived() else { return };
-    shared.report_last_words(&format!("an error that no caller received fails the job: {error}"));
+    let Some(driver) = FINALIZED.get().map(Engine::driver) else { return };
+    let Some(error) = driver.unreceived() else { return };
+    driver.report_plainly(&format!("an error that no caller received fails the job: {error}"));
     // SAFETY: a null stream means all of them. `_exit` would not flush them, and `exit` must not be
     // called twice.
     unsafe {

@@ -4,9 +4,24 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::Op;
-use super::op::already_taken;
+use super::op::{Op, already_taken};
 use crate::Error;
+
+impl<B> Op<B> {
+    /// As [`wait_timeout`](Self::wait_timeout), to await. It needs no timer from the executor.
+    pub fn timeout(&mut self, timeout: Duration) -> Timeout<'_, B> {
+        let deadline = self.deadline_after(timeout);
+        Timeout { op: self, deadline }
+    }
+
+    /// For a caller who needs the buffers back after an error too. Await it, or `wait` on it.
+    ///
+    /// After an error their contents are unspecified. If the wait itself is refused, as on the wrong
+    /// thread, the running operation keeps the memory and they come back empty.
+    pub fn finish(self) -> Finish<B> {
+        Finish(self)
+    }
+}
 
 impl<B> Future for Op<B> {
     type Output = Result<B, Error>;
@@ -30,10 +45,6 @@ pub struct Finish<B>(Op<B>);
 const TAKEN: &str = "an operation was finished after its result had been taken";
 
 impl<B> Finish<B> {
-    pub(super) fn new(op: Op<B>) -> Self {
-        Self(op)
-    }
-
     /// Blocks until the operation ends.
     pub fn wait(mut self) -> (B, Result<(), Error>) {
         self.0.wait_for_result().expect(TAKEN)
@@ -56,21 +67,10 @@ pub struct Timeout<'a, B> {
     deadline: Duration,
 }
 
-impl<'a, B> Timeout<'a, B> {
-    pub(super) fn new(op: &'a mut Op<B>, deadline: Duration) -> Self {
-        Self { op, deadline }
-    }
-}
-
 impl<B> Future for Timeout<'_, B> {
     type Output = bool;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<bool> {
-        let done = self.op.is_done();
-        if done || self.op.shared.now() >= self.deadline {
-            return Poll::Ready(done);
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
+        self.op.poll_done(self.deadline, context.waker())
     }
 }

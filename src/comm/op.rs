@@ -1,14 +1,12 @@
 //! The handle to one operation.
 
 use std::fmt;
-use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Finish, Timeout};
 use crate::Error;
 use crate::buffer::Pinned;
-use crate::engine::{OpKey, Outcome, Program, Shared, Status};
+use crate::engine::{Handle, OpKey, Outcome, Program, Status};
 
 /// An operation that has started, and gives back its buffers `B` when it completes.
 ///
@@ -17,10 +15,10 @@ use crate::engine::{OpKey, Outcome, Program, Shared, Status};
 ///
 /// Dropping it does not block and does not cancel: the engine keeps the buffers and runs the
 /// operation to its end, because the other ranks depend on it. An error after that goes to stderr
-/// and to the next [`Engine::drain`](super::Engine::drain).
+/// and to the next [`Engine::drain`](super::Engine::drain), or else fails the job.
 #[must_use = "the operation runs anyway, but its result is lost"]
 pub struct Op<B> {
-    pub(super) shared: Arc<Shared>,
+    driver: Handle,
     /// An error here is a call that did not start, such as one on the wrong thread.
     key: Result<OpKey, Error>,
     /// `None` once the result has been taken.
@@ -42,8 +40,8 @@ impl<B> Unpin for Op<B> {}
 
 impl<B> Op<B> {
     #[inline]
-    pub(super) fn new(shared: Arc<Shared>, key: Result<OpKey, Error>, held: Held<B>) -> Self {
-        Self { shared, key, held: Some(held) }
+    pub(super) fn new(driver: Handle, key: Result<OpKey, Error>, held: Held<B>) -> Self {
+        Self { driver, key, held: Some(held) }
     }
 
     /// The key of an operation that the engine still knows.
@@ -54,7 +52,7 @@ impl<B> Op<B> {
 
     /// Advances the engine a little, and returns whether [`wait`](Self::wait) would return at once.
     pub fn is_done(&self) -> bool {
-        self.live_key().is_none_or(|key| self.shared.test(key))
+        self.live_key().is_none_or(|key| self.driver.test(key))
     }
 
     /// Blocks until the operation ends.
@@ -67,52 +65,52 @@ impl<B> Op<B> {
     /// Blocks for at most `timeout`, and returns whether [`wait`](Self::wait) would return at once.
     #[must_use]
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        self.live_key().is_none_or(|key| self.shared.wait_timeout(key, timeout))
-    }
-
-    /// As [`wait_timeout`](Self::wait_timeout), to await. It needs no timer from the executor.
-    pub fn timeout(&mut self, timeout: Duration) -> Timeout<'_, B> {
-        let deadline = self.shared.now().saturating_add(timeout);
-        Timeout::new(self, deadline)
-    }
-
-    /// For a caller who needs the buffers back after an error too. Await it, or `wait` on it.
-    ///
-    /// After an error their contents are unspecified. If the wait itself is refused, as on the wrong
-    /// thread, the running operation keeps the memory and they come back empty.
-    pub fn finish(self) -> Finish<B> {
-        Finish::new(self)
+        self.live_key().is_none_or(|key| self.driver.wait_timeout(key, timeout))
     }
 
     /// The operation's schedule and the state of each step, unless the call was refused outright or
     /// the result has been taken.
     pub fn status(&self) -> Option<Status> {
-        self.live_key().map(|key| self.shared.status(key))
+        self.live_key().and_then(|key| self.driver.status(key))
     }
 
     /// `None` if the result has been taken.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn wait_for_result(&mut self) -> Option<(B, Result<(), Error>)> {
-        let outcome = self.live_key().map(|key| self.shared.wait(key));
+        let outcome = self.live_key().map(|key| self.driver.wait(key));
         self.conclude(outcome)
     }
 
     /// `None` if the result has been taken.
     pub(super) fn poll_result(&mut self, waker: &Waker) -> Poll<Option<(B, Result<(), Error>)>> {
         let outcome = match self.live_key() {
-            Some(key) => Some(std::task::ready!(self.shared.poll_operation(key, waker))),
+            Some(key) => {
+                let ended = std::task::ready!(self.driver.poll_until(key, None, waker));
+                Some(ended.map(|_| self.driver.collect(key)))
+            }
             None => None,
         };
         Poll::Ready(self.conclude(outcome))
     }
 
+    pub(super) fn deadline_after(&self, timeout: Duration) -> Duration {
+        self.driver.deadline_after(timeout)
+    }
+
+    /// Whether a wait would now return, once that is so or the deadline has passed.
+    pub(super) fn poll_done(&self, deadline: Duration, waker: &Waker) -> Poll<bool> {
+        let Some(key) = self.live_key() else { return Poll::Ready(true) };
+        self.driver.poll_until(key, Some(deadline), waker).map(|ended| ended.unwrap_or(true))
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude(
         &mut self,
-        outcome: Option<Result<Outcome, Error>>,
+        outcome: Option<Result<Option<Outcome>, Error>>,
     ) -> Option<(B, Result<(), Error>)> {
         let Outcome { result, program } = match outcome {
-            Some(Ok(outcome)) => outcome,
+            Some(Ok(Some(outcome))) => outcome,
+            Some(Ok(None)) => Outcome { result: Err(already_taken()), program: None },
             Some(Err(refusal)) => {
                 self.detach();
                 Outcome { result: Err(refusal), program: None }
@@ -137,7 +135,7 @@ impl<B> Op<B> {
             _ => Box::new(()),
         };
         self.key = Err(already_taken());
-        self.shared.detach(key, kept);
+        self.driver.detach(key, kept);
     }
 }
 
@@ -153,7 +151,7 @@ impl<B> Drop for Op<B> {
         }
         match &self.key {
             Ok(_) => self.detach(),
-            Err(refusal) => self.shared.report_unreceived(refusal.clone()),
+            Err(refusal) => self.driver.report_unreceived(refusal.clone()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::Engine;
+use super::engine::Engine;
 use crate::buffer::{Loan, SharedLoan, Ticket};
 
 /// Lends slices to operations, and waits for those operations before it ends. See [`Engine::scope`].
@@ -21,7 +21,7 @@ struct Closing<'a>(&'a Engine, Ticket);
 
 impl Drop for Closing<'_> {
     fn drop(&mut self) {
-        self.0.shared().close_scope(self.1);
+        self.0.driver().close_scope(self.1);
     }
 }
 
@@ -85,7 +85,7 @@ impl Engine {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
-        let scope = Scope { ticket: self.shared().open_scope(), lifetimes: PhantomData };
+        let scope = Scope { ticket: self.driver().open_scope(), lifetimes: PhantomData };
         let _closing = Closing(self, scope.ticket);
         body(&scope)
     }

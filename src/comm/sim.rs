@@ -19,14 +19,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::builder::Configuration;
-use super::engine::Placement;
-use super::{Comm, Engine, EngineBuilder};
+use super::builder::{Configuration, EngineBuilder};
+use super::communicator::Comm;
+use super::engine::Engine;
 use crate::algorithms::Topology;
-use crate::engine::{Group, Shared, ThreadMark};
-use crate::transport::sim::{Endpoint, World};
+use crate::engine::{Driver, Group, Handle, Limits, ThreadMark};
+use crate::transport::sim::{Endpoint, Queues, World};
 pub use crate::transport::sim::{Fault, Traffic};
-use crate::transport::{Host, Link, ProcessId, Wire};
+use crate::transport::{Host, Link, ProcessId};
 use crate::{Error, ErrorKind};
 
 thread_local! {
@@ -40,6 +40,8 @@ pub struct Simulator {
     topology: Topology,
     seed: u64,
     buffering: bool,
+    shared_memory: bool,
+    tight_limits: bool,
     patience: Duration,
     engine: EngineBuilder,
     fault: Option<(usize, usize, Fault)>,
@@ -55,6 +57,8 @@ impl Simulator {
             topology: Topology::one_node(ranks),
             seed: 0,
             buffering: true,
+            shared_memory: false,
+            tight_limits: false,
             patience: Duration::from_secs(10),
             engine: Engine::builder(),
             fault: None,
@@ -76,7 +80,20 @@ impl Simulator {
         Self { topology, ..self }
     }
 
-    /// Sets the engines' settings. Shared memory and the progress thread are not simulated.
+    /// Sets whether the ranks of a node talk through the queues of real shared memory, which they do
+    /// not at first. No [`fault`](Self::fault) strikes there. As on a real one, a node of more than
+    /// 225 ranks has none.
+    pub fn shared_memory(self, shared_memory: bool) -> Self {
+        Self { shared_memory, ..self }
+    }
+
+    /// Sets whether the engines' own lists, caches, batches and counters are shrunk, by the seed, so
+    /// that a short program overruns them all. No result depends on that.
+    pub fn tight_limits(self, tight_limits: bool) -> Self {
+        Self { tight_limits, ..self }
+    }
+
+    /// Sets the engines' settings. The progress thread is not simulated.
     pub fn engine(self, engine: EngineBuilder) -> Self {
         Self { engine, ..self }
     }
@@ -122,16 +139,22 @@ impl Simulator {
                 "the fault is for rank {rank}, which is not one of the {ranks} ranks"
             )));
         }
-        let configuration = self.engine.resolve()?;
+        let mut configuration = self.engine.resolve()?;
         let world = Arc::new(World::new(ranks, self.seed, self.patience));
         let link = world.draw_link(self.buffering);
+        if self.tight_limits {
+            configuration.settings.limits = Limits::tight(|most| world.draw(most));
+        }
+        let queues =
+            if self.shared_memory { Queues::between(&self.topology)? } else { Queues::default() };
         let ended = thread::scope(|threads| {
-            let (world, configuration, rank_code) = (&world, &configuration, &rank_code);
+            let (world, configuration, rank_code, queues) =
+                (&world, &configuration, &rank_code, &queues);
             let spawn = |rank| {
                 thread::Builder::new()
                     .name(format!("rank {rank}"))
                     .spawn_scoped(threads, move || {
-                        self.run_rank(rank, world, link, configuration, rank_code)
+                        self.run_rank(rank, world, (link, queues), configuration, rank_code)
                     })
             };
             let spawned: Vec<_> = (0..ranks).map_while(|rank| spawn(rank).ok()).collect();
@@ -177,7 +200,7 @@ impl Simulator {
         &self,
         rank: usize,
         world: &Arc<World>,
-        link: Link,
+        (link, queues): (Link, &Queues),
         configuration: &Configuration,
         rank_code: impl Fn(Comm) -> R,
     ) -> thread::Result<Ended<R>> {
@@ -188,30 +211,16 @@ impl Simulator {
             }
             let fault =
                 self.fault.filter(|fault| fault.0 == rank).map(|(_, call, fault)| (call, fault));
-            let endpoint = Endpoint { world: world.clone(), rank, fault };
+            let endpoint = Endpoint::new(world.clone(), rank, fault);
             CURRENT.set(Some(endpoint.clone()));
-            let (process, settings) = (ProcessId(rank as u32), configuration.settings.clone());
-            let wire = Wire {
-                lanes: Default::default(),
-                network: Box::new(endpoint.clone()),
-                uses_network: true,
-            };
-            let shared = Arc::new(Shared::new(
-                process,
-                settings,
-                wire,
-                Arc::new(move |_| link),
-                Box::new(endpoint.clone()),
-                Some(ThreadMark::current()),
-            ));
-            let engine =
-                Engine::from_parts(shared.clone(), configuration.clone(), Placement::Simulated);
-            let comm = Comm::new(
-                engine,
-                0,
-                Group::world(process, self.topology.ranks()),
-                self.topology.clone(),
-            );
+            let host = Box::new(endpoint.clone());
+            let driver =
+                Driver::new(rank, &configuration.settings, host, Some(ThreadMark::current()));
+            let (driver, ranks) = (Handle::Counted(Arc::new(driver)), self.topology.ranks());
+            let links = driver.add_wire(endpoint.wire(ranks, link, queues));
+            let group = Group::new(rank, (0..ranks as u32).map(ProcessId), links);
+            let engine = Engine::from_parts(driver.clone(), configuration.clone());
+            let comm = Comm::attached(engine, 0, group, self.topology.clone());
             let ended = catch_unwind(AssertUnwindSafe(|| rank_code(comm))).map_or_else(
                 |panic| {
                     let first = world.halted().is_none();
@@ -220,8 +229,9 @@ impl Simulator {
                 },
                 Ended::Returned,
             );
-            shared.shut_down(None, || world.meet());
-            let ended = match (ended, shared.unreceived()) {
+            driver.leave();
+            driver.shut_down();
+            let ended = match (ended, driver.unreceived()) {
                 (Ended::Returned(_), Some(error)) => Ended::Unreceived(error),
                 (ended, _) => ended,
             };
@@ -246,7 +256,7 @@ enum Ended<R> {
 /// Elsewhere it sleeps.
 pub fn sleep(duration: Duration) {
     match CURRENT.with_borrow(Clone::clone) {
-        Some(endpoint) => endpoint.world.sleep(endpoint.rank, duration, false),
+        Some(endpoint) => endpoint.world.sleep(endpoint.rank, duration),
         None => thread::sleep(duration),
     }
 }

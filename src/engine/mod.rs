@@ -1,45 +1,29 @@
 //! The progress engine: runs the schedules of all outstanding operations, over any transport.
+//!
+//! Each folder is a room with private state, and imports only from those before it in this list:
+//! `plan`, `order`, `protocol`, `run`, `diagnose`, `driver`. The files here are their shared words.
 #![allow(unsafe_code)]
 
-mod arrivals;
-mod cache;
-mod caller;
-mod check;
-mod context;
-mod core;
-mod deferred;
-mod drive;
-mod execute;
-mod failure;
+mod call;
+mod diagnose;
+mod driver;
 mod group;
-mod identity;
-mod inbound;
-mod lifecycle;
-mod operation;
-mod outbound;
-mod peers;
+mod launch;
+mod order;
 mod plan;
 mod program;
-mod routing;
-mod scratch;
+mod protocol;
+mod run;
 mod settings;
-mod shared;
-mod shutdown;
-mod status;
-mod thread;
-mod watchdog;
-mod window;
 
-pub(crate) use cache::PlanKey;
-pub(crate) use caller::ThreadMark;
-pub(crate) use context::ContextKey;
+pub(crate) use call::{Call, Element, Kind, Label, hash};
+pub use diagnose::{Status, StepState};
+pub(crate) use driver::{Driver, Handle, Helper, ThreadMark, finalized};
 pub(crate) use group::Group;
-pub(crate) use identity::{Agreement, Call, Element, Kind, Label, hash};
-pub(crate) use lifecycle::{Launch, Outcome, Steps};
-pub(crate) use operation::OpKey;
-pub(crate) use plan::Blueprint;
+pub(crate) use launch::Launch;
+pub(crate) use order::{ContextKey, Lineage, Place};
+pub(crate) use plan::{Agreement, Blueprint};
 pub use program::CallbackContext;
-pub(crate) use program::{CallbackFn, Inbox, Landing, Program, Stage};
-pub(crate) use settings::Settings;
-pub(crate) use shared::Shared;
-pub use status::{Status, StepState};
+pub(crate) use program::{Inbox, Landing, Program, Stage};
+pub(crate) use run::{OpKey, Outcome};
+pub(crate) use settings::{Limits, Settings};

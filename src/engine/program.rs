@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use super::identity::Agreement;
+use super::plan::Agreement;
 use crate::Error;
 use crate::op::Kernel;
 use crate::schedule::{Schedule, StepId};
@@ -16,6 +16,12 @@ pub(crate) trait Program: Any + Send {
     /// The next stage, once the last has completed; `None` completes the operation, and an error
     /// fails it on every rank.
     fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error>;
+
+    /// Runs a [`Callback::User`](crate::schedule::Callback::User) step. Only a stage on the caller's
+    /// buffers may have one, since any other borrows from the program.
+    fn call_back(&mut self, _context: &mut CallbackContext<'_>) -> Result<(), Error> {
+        Err(Error::argument("the schedule needs a callback"))
+    }
 }
 
 /// One schedule of a [`Program`], and its buffers.
@@ -27,6 +33,8 @@ pub(crate) struct Stage<'a> {
     pub messages: Vec<&'a [u8]>,
     pub operator: Option<Kernel>,
     pub inbox: Option<Box<dyn Inbox>>,
+    /// Whether it runs on the buffers and the operator of the call, in place of all the above.
+    pub on_callers_buffers: bool,
 }
 
 impl Stage<'_> {
@@ -40,6 +48,7 @@ impl Stage<'_> {
             messages: Vec::new(),
             operator: None,
             inbox: None,
+            on_callers_buffers: false,
         }
     }
 }
@@ -59,12 +68,6 @@ pub(crate) trait Landing: Send {
     fn deliver(self: Box<Self>);
 }
 
-/// The closure behind a schedule's [`Callback::User`](crate::schedule::Callback::User) steps.
-pub(crate) type CallbackFn = Box<
-    dyn FnMut(&mut CallbackContext<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
-        + Send,
->;
-
 /// What each completed receive brought, by its place in the schedule as given. A callback reads it
 /// outside the engine's lock.
 pub(super) type ReceivedLengths = Arc<[OnceLock<usize>]>;
@@ -79,7 +82,7 @@ pub struct CallbackContext<'a> {
     pub(super) id: usize,
     pub(super) data: CallbackData<'a>,
     pub(super) received: &'a [OnceLock<usize>],
-    pub(super) appended: Vec<Schedule>,
+    pub(crate) appended: Vec<Schedule>,
 }
 
 impl std::fmt::Debug for CallbackContext<'_> {

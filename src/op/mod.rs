@@ -39,7 +39,7 @@ pub use builtin::{
 };
 pub use closure::{Commutative, Ordered, commutative, ordered};
 pub(crate) use exact_sum::ExactSum;
-pub(crate) use kernel::{Kernel, OperatorFacts, erase};
+pub(crate) use kernel::{Builtin, Kernel, OperatorFacts, erase};
 pub use located::Located;
 
 /// An associative way to combine two elements of type `T`.

@@ -5,20 +5,27 @@
 #![allow(unsafe_code)]
 
 mod header;
+mod link;
 pub(crate) mod mpi;
 pub(crate) mod shm;
 pub(crate) mod sim;
-mod wire;
+mod wires;
 
 use std::time::Duration;
 
-pub(crate) use header::{Flags, FrameKind, Header, MessageName};
-pub(crate) use wire::{Link, Links, Wire};
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) use header::{Flags, FrameKind, Header, MessageName, OperationName, Terms};
+pub(crate) use link::{Link, Links};
+pub(crate) use wires::{Wire, Wires};
 
 use crate::Error;
 use crate::buffer::RawBytes;
 
-/// A rank of the world.
+/// The most payload that a frame other than data carries. Every link's frames hold this much.
+pub(crate) const NOTE_LEN: usize = 1 << 10;
+
+/// A process as reached over one wire: its rank there, counted on from the earlier wires' ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ProcessId(pub u32);
 
@@ -26,12 +33,12 @@ pub(crate) struct ProcessId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tag(pub u32);
 
-/// Names a send step to the engine when its bytes have left.
-#[derive(Clone, Copy, Debug)]
+/// Names a posted send or receive. The default names none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Token {
-    pub slot: u32,
+    pub key: u32,
     pub serial: u32,
-    pub step: u32,
 }
 
 /// What became of a frame.
@@ -39,39 +46,49 @@ pub(crate) struct Token {
 pub(crate) enum Handoff {
     /// It will arrive with no more help from this process.
     Done,
-    /// It is copied, and [`Event::FrameSent`] follows if it has a token.
+    /// It is copied, and [`Signal::FrameSent`] follows if it has a token.
     Pending,
     /// There is no room. Try again later.
     Full,
 }
 
 /// What a poll finds.
-pub(crate) enum Event<'a> {
-    Frame { from: ProcessId, header: &'a Header, payload: &'a [u8] },
+pub(crate) enum Signal<'a> {
+    Frame {
+        from: ProcessId,
+        header: &'a Header,
+        payload: &'a [u8],
+    },
     FrameSent(ProcessId, Token, Result<(), Error>),
     BulkSent(Token, Result<(), Error>),
-    BulkReceived(Tag, Result<(), Error>),
+    /// With the number of bytes that a cancellation kept from coming.
+    BulkReceived(Tag, Result<usize, Error>),
 }
 
-/// A transport that reaches every process.
+/// The steps by which a network ends, in their order. Each is polled until the network is quiet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parting {
+    /// A barrier over the wire.
+    Meet,
+    /// Confirms that every frame sent so far has met a receive. Nothing is sent afterwards.
+    Confirm,
+    /// Takes the last frames, once all have confirmed theirs and met again.
+    StopReceiving,
+}
+
+/// A transport that reaches every process of a wire.
 pub(crate) trait Network: Send {
-    /// The frame may wait until the next `flush` or `poll` for others to the same peer, as long as
-    /// they have at most `burst` bytes together.
     fn send_frame(
         &mut self,
         to: ProcessId,
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
-        burst: usize,
     ) -> Result<Handoff, Error>;
 
-    /// Sends the frames that wait for others.
-    fn flush(&mut self) {}
-
     /// # Safety
-    /// Unless this fails, `data` must stay readable and unwritten until [`Event::BulkSent`], and
-    /// the receiver must have posted `tag` with the same length.
+    /// Unless this fails, `data` must stay readable and unwritten until [`Signal::BulkSent`], and
+    /// any receive that the peer posts with `tag` until then must have the same length.
     unsafe fn send_bulk(
         &mut self,
         to: ProcessId,
@@ -81,19 +98,18 @@ pub(crate) trait Network: Send {
     ) -> Result<(), Error>;
 
     /// # Safety
-    /// Unless this fails, `into` must stay writable and unused until [`Event::BulkReceived`].
+    /// Unless this fails, `into` must stay writable and unused until [`Signal::BulkReceived`].
     unsafe fn recv_bulk(&mut self, from: ProcessId, tag: Tag, into: RawBytes) -> Result<(), Error>;
 
-    /// Ends a bulk receive whose data will never be sent. Its event still follows.
+    /// Ends a bulk receive early, unless its data has begun to come. Its signal still follows.
     fn cancel_recv(&mut self, tag: Tag);
 
-    /// Reports the transfers that have ended and, if asked to look for `frames`, at most one of those.
-    fn poll(&mut self, frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error>;
+    /// Reports the transfers that have ended, or at most one frame.
+    fn poll(&mut self, sink: &mut dyn FnMut(Signal<'_>)) -> Result<(), Error>;
 
-    /// Starts to confirm that every frame sent so far has been taken. Nothing is sent afterwards.
-    fn close(&mut self) -> Result<(), Error>;
+    fn part(&mut self, step: Parting);
 
-    /// Whether nothing is posted.
+    /// Whether the latest step of parting has ended.
     fn is_quiet(&self) -> bool;
 }
 
@@ -101,12 +117,17 @@ pub(crate) trait Network: Send {
 pub(crate) trait Host: Send + Sync {
     fn now(&self) -> Duration;
 
-    /// Called after the `streak`-th pass in a row that moved nothing. A `blocked` caller does
-    /// nothing else until something moves.
-    fn idle(&self, streak: u32, blocked: bool);
+    /// Lets others run, after the `streak`-th pass in a row that moved nothing. A caller that is
+    /// blocked has nothing to do until something comes, or until the time that it gives.
+    fn idle(&self, streak: u32, blocked_until: Option<Duration>);
 
-    /// Whether a waiter may spin: it has a core to itself, and time is real.
-    fn spins(&self) -> bool;
+    /// Whether time passes only in `idle`.
+    fn is_virtual(&self) -> bool {
+        false
+    }
+
+    /// Learns that a wait will end at `deadline`, so that it is no deadlock until then.
+    fn expect_timeout(&self, _deadline: Duration) {}
 
     /// Shows a line to whoever runs the job.
     fn report(&self, line: &str);

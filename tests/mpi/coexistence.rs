@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use collecta::{Comm, ErrorKind};
-use mpi::environment::Universe;
 use mpi::ffi;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
@@ -141,24 +140,12 @@ pub fn uses_shared_memory(comm: &Comm) -> bool {
     count_sends(|| comm.barrier().wait().unwrap()) == 0
 }
 
-fn assert_all_fall_back(universe: &Universe, fault: Option<Fault>) {
-    assert!(!uses_shared_memory(&with_fault(fault, || attach_world(universe))));
-}
-
 #[test]
-fn all_ranks_fall_back_to_mpi_together() {
+fn all_ranks_of_a_node_talk_through_mpi_if_one_wants_to() {
     on_ranks(&[3], |universe| assert!(uses_shared_memory(&attach_world(universe))));
     on_ranks(&[3], |universe| {
-        collecta::Engine::builder()
-            .shared_memory(universe.world().rank() != 1)
-            .build(universe)
-            .unwrap();
-        assert_all_fall_back(universe, None);
+        let wants_lanes = universe.world().rank() != 1;
+        collecta::Engine::builder().shared_memory(wants_lanes).build(universe).unwrap();
+        assert!(!uses_shared_memory(&attach_world(universe)));
     });
-    on_ranks(&[3], |universe| assert_all_fall_back(universe, Some(Fault::NoWindow)));
-    for fault in [Fault::WindowHere, Fault::WindowQuery] {
-        on_ranks(&[3], |universe| {
-            assert_all_fall_back(universe, (universe.world().rank() == 1).then_some(fault));
-        });
-    }
 }

@@ -93,8 +93,11 @@ fn operations_outlive_their_handles_and_finalizing_drains_them() {
 #[test]
 fn finalizing_waits_for_receives_that_end_after_their_sends() {
     let outcome = Job::new().env("COLLECTA_SHM", "0").outcome(2, |universe| {
-        attach_world(&universe).broadcast(0, vec![1]).wait().unwrap();
-        assert_eq!(with_slow_receives(|| drop(universe)), 0);
+        let start_and_end = || {
+            attach_world(&universe).broadcast(0, vec![1]).wait().unwrap();
+            drop(universe);
+        };
+        assert_eq!(with_slow_receives(start_and_end), 0);
     });
     outcome.assert_success();
 }

@@ -16,19 +16,13 @@ pub enum Fault {
     LaterSend(usize),
     /// As `Send`.
     Receive,
-    /// As `Send`.
-    WindowQuery,
     /// A request of a batch completes with an error.
     Completion,
-    /// No window is made.
-    NoWindow,
-    /// The window is made, but this rank is told that it was not.
-    WindowHere,
 }
 
 const NO_SUCH_RANK: c_int = 1 << 20;
 /// How many tests a delayed receive lets pass.
-const DELAY: u32 = 2000;
+const DELAY: u32 = 200;
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
@@ -37,7 +31,7 @@ thread_local! {
     static DELAYED: RefCell<Option<Vec<(MPI_Request, u32)>>> = const { RefCell::new(None) };
 }
 
-/// How many calls that post, probe or test `body` makes.
+/// How many calls that post or test `body` makes.
 pub fn count_calls(body: impl FnOnce()) -> usize {
     let before = CALLS.get();
     body();
@@ -60,7 +54,7 @@ pub fn with_fault<R>(fault: Option<Fault>, body: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Runs `body` with probed receives slow to complete, and returns how many it left unfinished.
+/// Runs `body` with the receives of frames slow to complete, and returns how many it left unfinished.
 pub fn with_slow_receives(body: impl FnOnce()) -> usize {
     DELAYED.set(Some(Vec::new()));
     body();
@@ -101,41 +95,30 @@ interpose! {
         PMPI_Irecv(data, count, kind, rank_unless(Fault::Receive, from), tag, comm, request)
     }
 
-    fn MPI_Iprobe(from: c_int, tag: c_int, comm: MPI_Comm, found: *mut c_int,
-                  status: *mut MPI_Status) {
-        PMPI_Iprobe(from, tag, comm, found, status)
-    }
-
-    fn MPI_Improbe(from: c_int, tag: c_int, comm: MPI_Comm, found: *mut c_int,
-                   message: *mut MPI_Message, status: *mut MPI_Status) {
-        PMPI_Improbe(from, tag, comm, found, message, status)
-    }
-
-    fn MPI_Imrecv(data: *mut c_void, count: c_int, kind: MPI_Datatype, message: *mut MPI_Message,
-                  request: *mut MPI_Request) {
-        let code = PMPI_Imrecv(data, count, kind, message, request);
+    fn MPI_Start(request: *mut MPI_Request) {
         DELAYED.with_borrow_mut(|delayed| {
             delayed.iter_mut().for_each(|delayed| delayed.push((*request, DELAY)));
         });
-        code
+        PMPI_Start(request)
     }
 
     fn MPI_Test(request: *mut MPI_Request, complete: *mut c_int, status: *mut MPI_Status) {
-        DELAYED.with_borrow_mut(|delayed| {
-            let place = delayed.iter().flatten().position(|&(slow, _)| slow == *request);
-            let (Some(delayed), Some(place)) = (delayed, place) else {
-                return PMPI_Test(request, complete, status);
-            };
-            if let Some(tests_left) = delayed[place].1.checked_sub(1) {
-                (delayed[place].1, *complete) = (tests_left, 0);
-                return ffi::MPI_SUCCESS as c_int;
-            }
-            let code = PMPI_Test(request, complete, status);
-            if *complete != 0 {
-                delayed.remove(place);
-            }
-            code
-        })
+        // No borrow lasts through the call, from which Open MPI may call the engine.
+        let (tested, is_held_back) = (*request, DELAYED.with_borrow_mut(|delayed| {
+            let slow = delayed.iter_mut().flatten().find(|(slow, left)| *slow == *request && *left > 0);
+            slow.map(|(_, tests_left)| *tests_left -= 1).is_some()
+        }));
+        if is_held_back {
+            *complete = 0;
+            return ffi::MPI_SUCCESS as c_int;
+        }
+        let code = PMPI_Test(request, complete, status);
+        if *complete != 0 {
+            DELAYED.with_borrow_mut(|delayed| {
+                delayed.iter_mut().for_each(|delayed| delayed.retain(|(slow, _)| *slow != tested));
+            });
+        }
+        code
     }
 
     fn MPI_Testsome(posted: c_int, requests: *mut MPI_Request, ended: *mut c_int,
@@ -148,19 +131,5 @@ interpose! {
             (*statuses.add(place)).MPI_ERROR = ffi::MPI_ERR_OTHER as c_int;
         }
         ffi::MPI_ERR_IN_STATUS as c_int
-    }
-
-    fn MPI_Win_allocate_shared(len: MPI_Aint, unit: c_int, info: MPI_Info, comm: MPI_Comm,
-                               base: *mut c_void, window: *mut MPI_Win) {
-        if strikes(Fault::NoWindow) {
-            return ffi::MPI_ERR_NO_MEM as c_int;
-        }
-        let code = PMPI_Win_allocate_shared(len, unit, info, comm, base, window);
-        if strikes(Fault::WindowHere) { ffi::MPI_ERR_NO_MEM as c_int } else { code }
-    }
-
-    fn MPI_Win_shared_query(window: MPI_Win, rank: c_int, len: *mut MPI_Aint, unit: *mut c_int,
-                            base: *mut c_void) {
-        PMPI_Win_shared_query(window, rank_unless(Fault::WindowQuery, rank), len, unit, base)
     }
 }

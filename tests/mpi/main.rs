@@ -15,6 +15,7 @@ mod examples;
 mod exchange;
 mod exit_status;
 mod fixture;
+mod frames;
 mod grid;
 mod idle;
 mod interpose;
@@ -25,7 +26,6 @@ mod machine;
 mod mistakes;
 #[cfg(feature = "cli")]
 mod output_files;
-mod parcels;
 #[cfg(feature = "cli")]
 mod patterns;
 mod pause;

@@ -8,8 +8,6 @@ use crate::fixture::*;
 struct Mistake {
     /// What a check shows of the two sides.
     sides: [&'static str; 2],
-    /// Whether some rank notices without a check.
-    is_noticed: bool,
     /// Makes the calls, on memory that has guards round it.
     make: fn(&Comm, bool, &mut [u64]) -> Result<(), Error>,
 }
@@ -25,28 +23,23 @@ fn broadcast(comm: &Comm, root: i32, data: &mut [u64]) -> Result<(), Error> {
 const MISTAKES: &[Mistake] = &[
     Mistake {
         sides: ["broadcast(root 0)", "broadcast(root 1)"],
-        is_noticed: true,
         make: |comm, errs, data| broadcast(comm, errs.into(), data),
     },
     // Ranks 0 and 1 each wait for the other, so no message shows the mistake.
     Mistake {
         sides: ["broadcast(root 0)", "broadcast(root 1)"],
-        is_noticed: true,
         make: |comm, errs, data| broadcast(comm, (!errs).into(), data),
     },
     Mistake {
         sides: ["of 1 u64 (8 bytes)", "of 6 u64 (48 bytes)"],
-        is_noticed: true,
         make: |comm, errs, data| sum(comm, &mut data[..if errs { 1 } else { SHORT }]),
     },
     Mistake {
         sides: ["of 1 u64 (8 bytes)", "broadcast(root 0)"],
-        is_noticed: true,
         make: |comm, errs, data| broadcast(comm, 0, if errs { &mut data[..1] } else { data }),
     },
     Mistake {
         sides: [" u64 ", " u32 "],
-        is_noticed: true,
         make: |comm, errs, data| match errs {
             true => comm.allreduce(vec![1_u32; 2 * data.len()], op::Sum).wait().map(drop),
             false => sum(comm, data),
@@ -54,7 +47,6 @@ const MISTAKES: &[Mistake] = &[
     },
     Mistake {
         sides: [" u64 ", " f64 "],
-        is_noticed: false,
         make: |comm, errs, data| match errs {
             true => comm.allreduce(vec![0.0; data.len()], op::Sum).wait().map(drop),
             false => sum(comm, data),
@@ -62,7 +54,6 @@ const MISTAKES: &[Mistake] = &[
     },
     Mistake {
         sides: ["with sum", "with max"],
-        is_noticed: false,
         make: |comm, errs, data| match errs {
             true => comm.allreduce(data.to_vec(), op::Max).wait().map(drop),
             false => sum(comm, data),
@@ -70,13 +61,11 @@ const MISTAKES: &[Mistake] = &[
     },
     Mistake {
         sides: ["\"energy\"", "\"mass\""],
-        is_noticed: false,
         make: |comm, errs, data| sum(&comm.with_label(if errs { "mass" } else { "energy" }), data),
     },
     // Two collectives swapped.
     Mistake {
         sides: ["#0 allreduce", "#0 broadcast"],
-        is_noticed: true,
         make: |comm, errs, data| match errs {
             true => broadcast(comm, 0, data).and(sum(comm, data)),
             false => sum(comm, data).and(broadcast(comm, 0, data)),
@@ -85,7 +74,6 @@ const MISTAKES: &[Mistake] = &[
     // A skipped call.
     Mistake {
         sides: ["#0 allreduce", "#0 barrier"],
-        is_noticed: true,
         make: |comm, errs, data| {
             if errs { Ok(()) } else { sum(comm, data) }.and(comm.barrier().wait())
         },
@@ -105,7 +93,7 @@ pub fn make_each_mistake(world: &Comm, checked: bool) {
         } else {
             println!("{result:?}");
             let noticed = world.allreduce(vec![u8::from(result.is_err())], op::Max).wait().unwrap();
-            assert!(noticed == [1] || !mistake.is_noticed, "nobody noticed {:?}", mistake.sides);
+            assert_eq!(noticed, [1], "nobody noticed {:?}", mistake.sides);
         }
     }
     an_operator_panics(world);

@@ -58,7 +58,8 @@ fn ranks_wait_on_different_communicators(world: &Comm) {
 
 /// A rank that comes back from a long computation asks its peer before it blames it.
 fn a_rank_polls_seldom(comm: &Comm) {
-    let barrier = (comm.rank() == 0).then(|| comm.with_label("seldom").barrier());
+    let comm = comm.with_label("seldom");
+    let barrier = (comm.rank() == 0).then(|| comm.barrier());
     if barrier.is_some() {
         for pause in [60, 250] {
             thread::sleep(Duration::from_millis(pause));

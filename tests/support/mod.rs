@@ -65,7 +65,7 @@ impl Job {
             variables: Vec::new(),
             wrapper: Vec::new(),
             threading: Threading::Single,
-            timeout: Duration::from_secs(300),
+            timeout: default_timeout(),
         }
     }
 
@@ -181,4 +181,10 @@ fn build_example(name: &str) -> PathBuf {
         .into_iter::<serde_json::Value>()
         .find_map(|message| message.unwrap()["executable"].as_str().map(PathBuf::from))
         .expect("cargo names the example's executable")
+}
+
+/// Long enough for a slow machine. `TEST_JOB_SECONDS` shortens it for whoever is after a hang.
+fn default_timeout() -> Duration {
+    let given = std::env::var("TEST_JOB_SECONDS").ok().and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(given.unwrap_or(300))
 }

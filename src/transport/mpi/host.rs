@@ -10,26 +10,13 @@ use crate::transport::Host;
 /// How long an abort waits for the launcher to read this process's output.
 const LAUNCHER_PATIENCE: Duration = Duration::from_secs(3);
 
-pub(super) struct SystemHost {
+pub(crate) struct SystemHost {
     epoch: Instant,
-    spins: u32,
 }
 
 impl SystemHost {
-    /// For a process with `neighbours` others on its node, in a job that may have `other_nodes`.
-    pub fn new(neighbours: usize, other_nodes: bool) -> Self {
-        // The launcher may have bound this process to one core, so count the machine's.
-        // SAFETY: `sysconf` has no preconditions.
-        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
-        let spins = match other_nodes {
-            // With more processes than cores, the one that this waits for may need this core.
-            _ if neighbours as libc::c_long >= cores => 0,
-            // A pass over the network costs as much as a yield, and a node may be a container
-            // that shares its cores with others.
-            true => 4,
-            false => 128,
-        };
-        Self { epoch: Instant::now(), spins }
+    pub fn new() -> Self {
+        Self { epoch: Instant::now() }
     }
 }
 
@@ -38,14 +25,8 @@ impl Host for SystemHost {
         self.epoch.elapsed()
     }
 
-    fn idle(&self, streak: u32, _blocked: bool) {
-        if streak > self.spins {
-            std::thread::yield_now();
-        }
-    }
-
-    fn spins(&self) -> bool {
-        self.spins > 0
+    fn idle(&self, _streak: u32, _blocked_until: Option<Duration>) {
+        std::thread::yield_now();
     }
 
     fn report(&self, line: &str) {

@@ -30,7 +30,7 @@ fn describe(function: &str, code: c_int) -> Error {
     Error::new(ErrorKind::Transport, format_args!("{function} failed: {text}"))
 }
 
-/// A communicator that the engine made for itself.
+/// An MPI communicator.
 #[derive(Clone, Copy)]
 pub(crate) struct RawComm(pub ffi::MPI_Comm);
 
@@ -40,37 +40,81 @@ unsafe impl Send for RawComm {}
 unsafe impl Sync for RawComm {}
 
 impl RawComm {
-    /// A duplicate of the world, with the world's error handler.
+    /// A new communicator of the same ranks, with the same error handler. Unlike a duplicate it
+    /// copies no attributes, so none of the program's callbacks runs.
     ///
     /// # Safety
-    /// This thread must be allowed to call MPI.
-    pub unsafe fn duplicate_world() -> Result<Self, Error> {
+    /// Here and below, this thread must be allowed to call MPI, and the communicator be live.
+    pub unsafe fn twin(self) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
         unsafe {
-            let mut comm = ffi::RSMPI_COMM_NULL;
-            call!(MPI_Comm_dup(ffi::RSMPI_COMM_WORLD, &mut comm))?;
-            Ok(Self(comm))
+            let (mut group, mut twin) = (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_COMM_NULL);
+            call!(MPI_Comm_group(self.0, &mut group))?;
+            let made = call!(MPI_Comm_create(self.0, group, &mut twin));
+            ffi::MPI_Group_free(&mut group);
+            made.map(|()| Self(twin))
         }
     }
 
-    /// Whether `holds` is true on every rank. It blocks, so it is for set-up only.
+    /// This process's rank, and the number of ranks.
     ///
     /// # Safety
-    /// This thread must be allowed to call MPI.
-    pub unsafe fn all(self, holds: bool) -> Result<bool, Error> {
-        let (own, mut least) = (i32::from(holds), 0_i32);
-        // SAFETY: the caller's promise; both buffers hold one `i32`.
+    /// As above.
+    pub unsafe fn rank_and_size(self) -> Result<(usize, usize), Error> {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: the caller's promise.
         unsafe {
-            call!(MPI_Allreduce(
+            call!(MPI_Comm_rank(self.0, &mut rank))?;
+            call!(MPI_Comm_size(self.0, &mut size))?;
+        }
+        Ok((rank as usize, size as usize))
+    }
+
+    /// The ranks in `other` of this communicator's, if it has them all.
+    ///
+    /// # Safety
+    /// As above, for both.
+    pub unsafe fn ranks_in(self, other: Self) -> Result<Option<Vec<u32>>, Error> {
+        // SAFETY: the caller's promise; both arrays have an entry for each rank.
+        unsafe {
+            let size = self.rank_and_size()?.1 as c_int;
+            let (ranks, mut found) = (Vec::from_iter(0..size), vec![0; size as usize]);
+            let [mut own, mut others] = [ffi::RSMPI_GROUP_NULL; 2];
+            call!(MPI_Comm_group(self.0, &mut own))?;
+            call!(MPI_Comm_group(other.0, &mut others))?;
+            let translated = call!(MPI_Group_translate_ranks(
+                own,
+                size,
+                ranks.as_ptr(),
+                others,
+                found.as_mut_ptr()
+            ));
+            ffi::MPI_Group_free(&mut own);
+            ffi::MPI_Group_free(&mut others);
+            translated.map(|()| found.into_iter().map(|rank| u32::try_from(rank).ok()).collect())
+        }
+    }
+
+    /// Every rank's value. It blocks, so it is for set-up only.
+    ///
+    /// # Safety
+    /// As above.
+    pub unsafe fn gather_all<T: bytemuck::Pod>(self, own: T) -> Result<Vec<T>, Error> {
+        // SAFETY: the caller's promise; there is room for a value from each rank.
+        unsafe {
+            let (mut all, len, byte) =
+                (vec![own; self.rank_and_size()?.1], size_of::<T>() as c_int, ffi::RSMPI_UINT8_T);
+            call!(MPI_Allgather(
                 (&raw const own).cast(),
-                (&raw mut least).cast(),
-                1,
-                ffi::RSMPI_INT32_T,
-                ffi::RSMPI_MIN,
+                len,
+                byte,
+                all.as_mut_ptr().cast(),
+                len,
+                byte,
                 self.0
             ))?;
+            Ok(all)
         }
-        Ok(least == 1)
     }
 
     /// # Safety

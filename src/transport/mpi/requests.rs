@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mpi::ffi;
 
-use super::check;
+use super::raw::check;
 use crate::Error;
 
 /// Requests, each with what it is for. The purposes own or name the memory that MPI is using.
@@ -41,15 +41,24 @@ impl<P> Requests<P> {
         self.purposes.push(purpose);
     }
 
+    pub fn purposes(&self) -> &[P] {
+        &self.purposes
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&mut ffi::MPI_Request, &mut P)> {
         self.handles.iter_mut().zip(&mut self.purposes)
     }
 
-    /// Moves the purposes of the requests that MPI has let go of to `ended`.
+    /// Moves the purposes of the requests that MPI has let go of to `ended`, each with whether it
+    /// was cancelled.
     ///
     /// # Safety
     /// This thread must be allowed to call MPI, and every handle must be live.
-    pub unsafe fn test(&mut self, ended: &mut Vec<(P, Result<(), Error>)>) -> Result<(), Error> {
+    pub unsafe fn test(
+        &mut self,
+        ended: &mut Vec<(P, Result<bool, Error>)>,
+        may_be_cancelled: impl Fn(&P) -> bool,
+    ) -> Result<(), Error> {
         let posted = self.handles.len();
         self.indices.resize(posted, 0);
         // SAFETY: a status is plain integers.
@@ -81,7 +90,13 @@ impl<P> Requests<P> {
             let result =
                 if errors_in_statuses { check("a transfer", status.MPI_ERROR) } else { Ok(()) };
             self.handles.swap_remove(status.MPI_TAG as usize);
-            ended.push((self.purposes.swap_remove(status.MPI_TAG as usize), result));
+            let (purpose, mut was_cancelled) =
+                (self.purposes.swap_remove(status.MPI_TAG as usize), 0);
+            if may_be_cancelled(&purpose) {
+                // SAFETY: MPI filled the status, and keeps this fact apart from the tag.
+                unsafe { ffi::MPI_Test_cancelled(status, &mut was_cancelled) };
+            }
+            ended.push((purpose, result.map(|()| was_cancelled != 0)));
         }
         ended[first..].reverse();
         Ok(())

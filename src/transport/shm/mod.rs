@@ -4,87 +4,137 @@
 mod pacing;
 mod pull;
 mod ring;
-mod window;
+mod segment;
 
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use pacing::{LONG_PAYLOAD, Pacing};
 pub(crate) use pull::Origin;
 use ring::{Consumer, Producer, Stores};
-pub(crate) use window::Window;
+pub(crate) use segment::{Mapping, Segment};
 
 use super::{FrameKind, Header, Link, ProcessId};
 
-/// What all the queues into one process may take.
-const BUDGET: usize = 3584 << 10;
+/// What all the queues into one process may take, on all its wires together.
+pub(crate) const BUDGET: usize = 3584 << 10;
 const LARGEST_QUEUE: usize = 512 << 10;
 const SMALLEST_QUEUE: usize = 16 << 10;
 const LONGEST_EAGER: usize = 128 << 10;
 /// Below this a system call costs more than the second copy.
 const SHORTEST_PULL: usize = 64 << 10;
-const PAGE: usize = 4 << 10;
 
-/// The bytes of each queue on a node of `processes`, or `None` if they would not fit the budget.
-fn queue_len(processes: usize) -> Option<usize> {
-    let len = BUDGET.checked_div(processes.checked_sub(1)?)?.min(LARGEST_QUEUE) / PAGE * PAGE;
+/// The bytes of each queue on a node of `processes`, or `None` if they would not fit in `room`.
+pub(crate) fn queue_len(processes: usize, room: usize) -> Option<usize> {
+    // SAFETY: `sysconf` has no preconditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let len = room.checked_div(processes.checked_sub(1)?)?.min(LARGEST_QUEUE) / page * page;
     (len >= SMALLEST_QUEUE).then_some(len)
 }
 
-struct Lane {
+/// Tells the simulator that a lane's peer has something to look at: a frame with this much payload,
+/// or else room in its queue.
+pub(crate) type Bell = Box<dyn Fn(Option<(&Header, usize)>) + Send>;
+
+/// The queues to and from one other process of the node.
+pub(crate) struct Lane {
     peer: ProcessId,
     outgoing: Producer,
     incoming: Consumer,
     pacing: Pacing,
     /// Whether the system has so far let this process read the peer's memory.
     readable: bool,
+    link: Link,
+    bell: Option<Bell>,
+    _memory: [Arc<Mapping>; 2],
 }
 
 impl Lane {
+    /// # Safety
+    /// Each mapping must start out zeroed, and be used by nothing but this lane and the peer's.
+    pub unsafe fn new(peer: ProcessId, outgoing: Arc<Mapping>, incoming: Arc<Mapping>) -> Self {
+        // SAFETY: the caller's promise. Mappings are page-aligned, and the lane keeps them.
+        let ends = unsafe {
+            (
+                Producer::new(outgoing.start(), outgoing.len()),
+                Consumer::new(incoming.start(), incoming.len()),
+            )
+        };
+        let frame = ends.0.max_payload();
+        // A short queue needs both sides to poll many times for one long message.
+        let bulk_from = if frame < 16 << 10 { 8 * frame } else { usize::MAX };
+        let link = Link {
+            wire: 0,
+            lane: None,
+            frame,
+            eager_below: bulk_from.min(LONGEST_EAGER + 1),
+            // The queue itself is the narrower limit.
+            window: (2 * LARGEST_QUEUE, 2 * LARGEST_QUEUE),
+            bulk_from,
+            swap_bulk_from: bulk_from.min(SHORTEST_PULL),
+            fused_bulk_from: bulk_from,
+        };
+        let (pacing, _memory) = (Pacing::new(), [outgoing, incoming]);
+        Self {
+            peer,
+            outgoing: ends.0,
+            incoming: ends.1,
+            pacing,
+            readable: true,
+            link,
+            bell: None,
+            _memory,
+        }
+    }
+
+    /// The same lane with the limits of a simulated link, whose frames its queues must hold.
+    pub fn simulated(self, link: Link, readable: bool, bell: Bell) -> Self {
+        let link = Link { frame: link.frame.min(self.link.frame), ..link };
+        Self { link, readable, bell: Some(bell), ..self }
+    }
+
     fn try_push_long(&mut self, header: &[u64; 6], payload: &[u8]) -> bool {
         self.pacing.write(payload.len(), |stores| self.outgoing.try_push(header, payload, stores))
     }
+
+    #[inline(always)]
+    fn ring_bell(&self, frame: Option<(&Header, usize)>) {
+        if let Some(bell) = &self.bell {
+            bell(frame);
+        }
+    }
 }
 
-/// The queues to and from each other process of the node.
+/// The lanes of all wires.
 #[derive(Default)]
 pub(crate) struct Lanes(Vec<Lane>);
 
 impl Lanes {
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    /// The link to each peer.
-    pub fn links(&self) -> impl Iterator<Item = (ProcessId, Link)> {
-        self.0.iter().zip(0..).map(|(lane, index)| {
-            let frame = lane.outgoing.max_payload();
-            // A short queue needs both sides to poll many times for one long message.
-            let bulk_from = if frame < 16 << 10 { 8 * frame } else { usize::MAX };
-            let link = Link {
-                lane: Some(index),
-                frame,
-                eager_below: bulk_from.min(LONGEST_EAGER + 1),
-                // The queue itself is the narrower limit.
-                window: (2 * LARGEST_QUEUE, 2 * LARGEST_QUEUE),
-                bulk_from,
-                swap_bulk_from: bulk_from.min(SHORTEST_PULL),
-                fused_bulk_from: bulk_from,
-            };
-            (lane.peer, link)
-        })
+    /// Takes a lane in, and returns its peer and the link to that.
+    pub(super) fn add(&mut self, lane: Lane) -> (ProcessId, Link) {
+        let link = (lane.peer, Link { lane: Some(self.0.len() as u32), ..lane.link });
+        self.0.push(lane);
+        link
     }
 
     #[inline(always)]
     pub fn try_push(&mut self, lane: u32, header: &Header, payload: &[u8]) -> bool {
-        let withdraws = header.kind == FrameKind::WITHDRAW;
-        let (lane, header) = (&mut self.0[lane as usize], bytemuck::cast_ref(header));
-        if payload.len() >= LONG_PAYLOAD {
-            return lane.try_push_long(header, payload);
-        }
-        let pushed = lane.outgoing.try_push(header, payload, Stores::Cached);
-        if withdraws {
+        let (lane, words) = (&mut self.0[lane as usize], bytemuck::cast_ref(header));
+        let pushed = match payload.len() {
+            LONG_PAYLOAD.. => lane.try_push_long(words, payload),
+            _ => lane.outgoing.try_push(words, payload, Stores::Cached),
+        };
+        if header.kind == FrameKind::WITHDRAW {
             // Orders the withdrawal before any reuse of the message's memory; see `pull`.
             fence(Ordering::SeqCst);
+        }
+        if pushed {
+            lane.ring_bell(Some((header, payload.len())));
         }
         pushed
     }
@@ -121,6 +171,7 @@ impl Lanes {
         let Some((header, payload)) = lane.incoming.peek() else { return false };
         take(lane.peer, bytemuck::cast_ref(&header), payload);
         lane.incoming.pop();
+        lane.ring_bell(None);
         true
     }
 }
@@ -130,15 +181,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn queues_stay_under_four_mebibytes_per_process() {
-        for processes in 2..=128 {
-            let len = queue_len(processes).unwrap();
-            assert!(window::segment_len(processes, len) < 4 << 20, "{processes} processes");
+    fn queues_stay_within_their_room() {
+        for (processes, room) in
+            (2..=100).flat_map(|processes| [(processes, BUDGET), (processes, BUDGET / 2)])
+        {
+            assert!(
+                (processes - 1) * queue_len(processes, room).unwrap() <= room,
+                "{processes} processes"
+            );
         }
     }
 
     #[test]
     fn a_lone_process_and_a_crowded_node_get_no_queues() {
-        assert_eq!([queue_len(1), queue_len(226)], [None, None]);
+        assert_eq!([queue_len(1, BUDGET), queue_len(226, BUDGET)], [None, None]);
     }
 }

@@ -33,45 +33,38 @@ impl Origin {
         }
     }
 
-    /// Fills `into` with the message. Returns whether it could.
-    #[cfg(target_os = "linux")]
+    /// Where the part of the message lies that starts `offset` bytes in.
+    pub fn after(self, offset: usize) -> Self {
+        Self { data: self.data.wrapping_add(offset as u64), ..self }
+    }
+
+    /// Fills `into`, of less than 2 GiB, with the message. Returns whether it could.
     pub(super) fn read(&self, into: &mut [u8]) -> bool {
-        /// One call moves less than 2 GiB.
-        const PART: usize = 1 << 30;
         let span = |address: u64, iov_len| libc::iovec {
             iov_base: std::ptr::without_provenance_mut(address as usize),
             iov_len,
         };
-        into.chunks_mut(PART).zip((self.data..).step_by(PART)).all(|(part, address)| {
-            let mut token = [0_u8; 8];
-            let remote = [span(self.token_address, token.len()), span(address, part.len())];
-            let local = [&mut token[..], part].map(|bytes| libc::iovec {
-                iov_base: bytes.as_mut_ptr().cast(),
-                iov_len: bytes.len(),
-            });
-            // SAFETY: the call writes only the two local slices, and the kernel checks the rest.
-            let read = unsafe {
-                libc::process_vm_readv(
-                    self.process as libc::pid_t,
-                    local.as_ptr(),
-                    2,
-                    remote.as_ptr(),
-                    2,
-                    0,
-                )
-            };
-            usize::try_from(read) == Ok(remote[0].iov_len + remote[1].iov_len)
-                && u64::from_ne_bytes(token) == self.token
-        })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub(super) fn read(&self, _into: &mut [u8]) -> bool {
-        false
+        let mut token = [0_u8; 8];
+        let remote = [span(self.token_address, token.len()), span(self.data, into.len())];
+        let local = [&mut token[..], into]
+            .map(|bytes| libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() });
+        // SAFETY: the call writes only the two local slices, and the kernel checks the rest.
+        let read = unsafe {
+            libc::process_vm_readv(
+                self.process as libc::pid_t,
+                local.as_ptr(),
+                2,
+                remote.as_ptr(),
+                2,
+                0,
+            )
+        };
+        usize::try_from(read) == Ok(remote[0].iov_len + remote[1].iov_len)
+            && u64::from_ne_bytes(token) == self.token
     }
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::world::{Delivery, Inner, World};
+use super::queues::Queues;
+use super::world::{Delivery, Inner, Unmatched, World};
 use crate::buffer::RawBytes;
-use crate::transport::{Event, FrameKind, Handoff, Header, Host, Network, ProcessId, Tag, Token};
+use crate::transport::shm::{Lane, Mapping};
+use crate::transport::{
+    Handoff, Header, Host, Link, Network, Parting, ProcessId, Signal, Tag, Token, Wire,
+};
 use crate::{Error, ErrorKind};
 
 /// Something to go wrong in one transport call of one rank. Calls are counted from 0, as
-/// [`Traffic::calls`] counts them.
+/// [`Traffic::calls`](super::Traffic::calls) counts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -21,24 +25,14 @@ pub enum Fault {
     Delay,
 }
 
-/// What one simulated rank has asked of its transport.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// Frames and bulk transfers sent, the engine's own included.
-    pub messages: usize,
-    /// Their payloads.
-    pub bytes: usize,
-    /// Sends, posted receives, and polls that found something.
-    pub calls: usize,
-}
-
 #[derive(Clone)]
 pub(crate) struct Endpoint {
     pub world: Arc<World>,
     pub rank: usize,
     /// With the number of the call that it strikes.
-    pub fault: Option<(usize, Fault)>,
+    fault: Option<(usize, Fault)>,
+    /// How many arrivals complete the meeting that it is at.
+    meeting: usize,
 }
 
 fn injected() -> Error {
@@ -46,6 +40,39 @@ fn injected() -> Error {
 }
 
 impl Endpoint {
+    pub fn new(world: Arc<World>, rank: usize, fault: Option<(usize, Fault)>) -> Self {
+        Self { world, rank, fault, meeting: 0 }
+    }
+
+    /// This rank's one wire, which must be asked for only once.
+    pub fn wire(&self, ranks: usize, link: Link, queues: &Queues) -> Wire {
+        Wire {
+            first: ProcessId(0),
+            size: ranks,
+            network: Box::new(self.clone()),
+            links: Arc::new(move |_| link),
+            lanes: queues.of(self.rank).map(|(peer, pair)| self.lane(peer, pair, link)).collect(),
+            spins: 0,
+        }
+    }
+
+    fn lane(&self, peer: usize, [outgoing, incoming]: [Arc<Mapping>; 2], link: Link) -> Lane {
+        let (world, rank, readable) = (self.world.clone(), self.rank, self.world.draw(4) > 1);
+        let bell = move |frame: Option<(&Header, usize)>| {
+            let inner = &mut *world.lock();
+            if let Some((header, bytes)) = frame {
+                inner.count_frame(rank, header, bytes, inner.now);
+            }
+            inner.nudge(peer);
+        };
+        // SAFETY: the queues are new, and each rank makes its lanes once.
+        unsafe { Lane::new(ProcessId(peer as u32), outgoing, incoming) }.simulated(
+            link,
+            readable,
+            Box::new(bell),
+        )
+    }
+
     /// Counts a call. Returns when its effect is due, and how it will end.
     fn call(&self, inner: &mut Inner) -> Result<(Duration, Result<(), Error>), Error> {
         let traffic = &mut inner.ranks[self.rank].traffic;
@@ -60,10 +87,24 @@ impl Endpoint {
         }
     }
 
-    fn count_sent(&self, inner: &mut Inner, bytes: usize) {
-        let traffic = &mut inner.ranks[self.rank].traffic;
-        traffic.messages += 1;
-        traffic.bytes += bytes;
+    /// Starts a transfer both of whose sides are posted.
+    fn transfer(inner: &mut Inner, send: Unmatched, (to, tag, into): (usize, Tag, RawBytes)) {
+        assert!(
+            into.len == send.data.len,
+            "collecta bug: a bulk send met a receive of another length"
+        );
+        inner.serial += 1;
+        let (copy, sent) = (inner.serial, inner.now + inner.delay());
+        if send.result.is_ok() {
+            inner.copies.insert(copy, (send.data, into));
+        }
+        inner.count_event(send.due);
+        inner.post(
+            to,
+            send.due,
+            Delivery::BulkReceived(copy, tag, send.result.clone().map(|()| 0)),
+        );
+        inner.post(send.from, sent, Delivery::BulkSent(copy, send.token, send.result));
     }
 }
 
@@ -74,22 +115,18 @@ impl Network for Endpoint {
         header: &Header,
         payload: &[u8],
         token: Option<Token>,
-        _burst: usize,
     ) -> Result<Handoff, Error> {
         let inner = &mut *self.world.lock();
         if inner.random.u8(..32) == 0 {
+            inner.nudge(self.rank);
             return Ok(Handoff::Full);
         }
         let (due, result) = self.call(inner)?;
-        self.count_sent(inner, payload.len());
         let (from, to) = (ProcessId(self.rank as u32), to.0 as usize);
         let latest = inner.ranks[to].latest_frame.entry(from).or_default();
         let due = due.max(*latest);
         *latest = due;
-        // The watchdog's questions go on in a deadlock too.
-        if !matches!(header.kind, FrameKind::QUERY | FrameKind::ANSWER) {
-            inner.active_until = inner.active_until.max(due);
-        }
+        inner.count_frame(self.rank, header, payload.len(), due);
         // A frame whose failure is reported may have arrived or not.
         if result.is_ok() || token.is_none() || inner.random.bool() {
             inner.post(
@@ -118,18 +155,12 @@ impl Network for Endpoint {
             return Err(error.clone());
         }
         let (due, result) = self.call(inner)?;
-        self.count_sent(inner, data.len);
-        let to = to.0 as usize;
-        let into = inner.ranks[to].posted.remove(&tag.0).filter(|into| into.len == data.len);
-        let into = into.expect("collecta bug: a bulk send met no receive of its length");
-        inner.serial += 1;
-        let (copy, sent) = (inner.serial, inner.now + inner.delay());
-        if result.is_ok() {
-            inner.copies.insert(copy, (data, into));
+        inner.count_sent(self.rank, data.len);
+        let (to, send) = (to.0 as usize, Unmatched { from: self.rank, data, token, due, result });
+        match inner.ranks[to].posted.remove(&tag.0) {
+            Some(into) => Self::transfer(inner, send, (to, tag, into)),
+            None => drop(inner.ranks[to].unmatched.insert(tag.0, send)),
         }
-        inner.active_until = inner.active_until.max(due);
-        inner.post(to, due, Delivery::BulkReceived(copy, tag, result.clone()));
-        inner.post(self.rank, sent, Delivery::BulkSent(copy, token, result));
         Ok(())
     }
 
@@ -144,20 +175,24 @@ impl Network for Endpoint {
             return Err(error.clone());
         }
         self.call(inner)?.1?;
-        let live = inner.ranks[self.rank].posted.insert(tag.0, into);
-        assert!(live.is_none(), "collecta bug: a live tag was reused");
+        if let Some(send) = inner.ranks[self.rank].unmatched.remove(&tag.0) {
+            Self::transfer(inner, send, (self.rank, tag, into));
+        } else {
+            let live = inner.ranks[self.rank].posted.insert(tag.0, into);
+            assert!(live.is_none(), "collecta bug: a live tag was reused");
+        }
         Ok(())
     }
 
     fn cancel_recv(&mut self, tag: Tag) {
         let inner = &mut *self.world.lock();
-        if inner.ranks[self.rank].posted.remove(&tag.0).is_some() {
+        if let Some(into) = inner.ranks[self.rank].posted.remove(&tag.0) {
             let due = inner.now + inner.delay();
-            inner.post(self.rank, due, Delivery::BulkReceived(0, tag, Ok(())));
+            inner.post(self.rank, due, Delivery::BulkReceived(0, tag, Ok(into.len)));
         }
     }
 
-    fn poll(&mut self, _frames: bool, sink: &mut dyn FnMut(Event<'_>)) -> Result<(), Error> {
+    fn poll(&mut self, sink: &mut dyn FnMut(Signal<'_>)) -> Result<(), Error> {
         let mut inner = self.world.lock();
         if inner.ranks[self.rank].inbox.keys().next().is_none_or(|&(due, _)| due > inner.now) {
             return inner.halted.clone().map_or(Ok(()), Err);
@@ -173,21 +208,30 @@ impl Network for Endpoint {
         drop(inner);
         match delivery {
             Delivery::Frame { from, header, payload } => {
-                sink(Event::Frame { from, header: &header, payload: &payload })
+                sink(Signal::Frame { from, header: &header, payload: &payload })
             }
-            Delivery::FrameSent(to, token, result) => sink(Event::FrameSent(to, token, result)),
-            Delivery::BulkSent(_, token, result) => sink(Event::BulkSent(token, result)),
-            Delivery::BulkReceived(_, tag, result) => sink(Event::BulkReceived(tag, result)),
+            Delivery::FrameSent(to, token, result) => sink(Signal::FrameSent(to, token, result)),
+            Delivery::BulkSent(_, token, result) => sink(Signal::BulkSent(token, result)),
+            Delivery::BulkReceived(_, tag, result) => sink(Signal::BulkReceived(tag, result)),
         }
         Ok(())
     }
 
-    fn close(&mut self) -> Result<(), Error> {
-        Ok(())
+    fn part(&mut self, step: Parting) {
+        let inner = &mut *self.world.lock();
+        if step == Parting::Meet {
+            inner.arrivals_at_meetings += 1;
+            inner.count_event(inner.now);
+            self.meeting = inner.arrivals_at_meetings.next_multiple_of(inner.ranks.len());
+            if inner.arrivals_at_meetings == self.meeting {
+                (0..inner.ranks.len()).for_each(|rank| inner.nudge(rank));
+            }
+        }
     }
 
     fn is_quiet(&self) -> bool {
-        self.world.lock().ranks[self.rank].inbox.is_empty()
+        let inner = self.world.lock();
+        inner.arrivals_at_meetings >= self.meeting && inner.ranks[self.rank].inbox.is_empty()
     }
 }
 
@@ -196,14 +240,20 @@ impl Host for Endpoint {
         self.world.now()
     }
 
-    fn idle(&self, streak: u32, blocked: bool) {
-        // A delivery ends the sleep. It grows so that a long wait costs few turns.
-        let micros = if blocked { 64 << (streak / 2).min(7) } else { 1 << (streak / 2).min(10) };
-        self.world.sleep(self.rank, Duration::from_micros(micros), true);
+    fn idle(&self, streak: u32, blocked_until: Option<Duration>) {
+        // The pause of a caller that polls grows, so that a long wait costs few turns.
+        let pause = Duration::from_micros(1 << (streak / 2).min(10));
+        let blocked = blocked_until
+            .map(|until| until.saturating_sub(self.now()).max(Duration::from_micros(1)));
+        self.world.doze(self.rank, blocked.unwrap_or(pause), blocked.is_some());
     }
 
-    fn spins(&self) -> bool {
-        false
+    fn is_virtual(&self) -> bool {
+        true
+    }
+
+    fn expect_timeout(&self, deadline: Duration) {
+        self.world.expect_timeout(deadline);
     }
 
     fn report(&self, line: &str) {

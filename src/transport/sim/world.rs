@@ -6,13 +6,29 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::Traffic;
 use crate::buffer::RawBytes;
-use crate::transport::{Header, Link, ProcessId, Tag, Token};
+use crate::transport::{FrameKind, Header, Link, ProcessId, Tag, Token};
 use crate::{Error, ErrorKind};
 
 /// Far enough for any test, and near enough that the clock cannot overflow.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1 << 32);
+
+/// After this long with no event, the ranks that only wait look about them less and less often.
+const QUIET: Duration = Duration::from_secs(2);
+/// The patience that one wait which times out uses up, so that a loop of them still ends.
+const COST_OF_TIMEOUT: Duration = Duration::from_millis(1);
+
+/// What one simulated rank has asked of its transport.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Frames and bulk transfers sent, the engine's own included.
+    pub messages: usize,
+    /// Their payloads.
+    pub bytes: usize,
+    /// Sends, posted receives, and polls that found something.
+    pub calls: usize,
+}
 
 /// Something that a rank's poll will find once its time has come.
 pub(super) enum Delivery {
@@ -24,7 +40,16 @@ pub(super) enum Delivery {
     FrameSent(ProcessId, Token, Result<(), Error>),
     /// The number is the transfer's key in [`Inner::copies`].
     BulkSent(u64, Token, Result<(), Error>),
-    BulkReceived(u64, Tag, Result<(), Error>),
+    BulkReceived(u64, Tag, Result<usize, Error>),
+}
+
+/// A bulk send whose receive has not been posted, with when it is due and how it will end.
+pub(super) struct Unmatched {
+    pub from: usize,
+    pub data: RawBytes,
+    pub token: Token,
+    pub due: Duration,
+    pub result: Result<(), Error>,
 }
 
 #[derive(Default)]
@@ -34,7 +59,10 @@ pub(super) struct Rank {
     /// When the latest frame from each sender arrives, which the next must not precede.
     pub latest_frame: FxHashMap<ProcessId, Duration>,
     pub posted: BTreeMap<u32, RawBytes>,
+    pub unmatched: BTreeMap<u32, Unmatched>,
     pub traffic: Traffic,
+    /// Whether something besides a delivery has changed for it since it last slept.
+    is_nudged: bool,
     /// Its place in the agenda, and whether a delivery brings that forward.
     asleep: Option<(Duration, u32, bool)>,
 }
@@ -47,12 +75,16 @@ pub(super) struct Inner {
     pub copies: FxHashMap<u64, (RawBytes, RawBytes)>,
     pub serial: u64,
     /// The latest time at which something happened, or is due to, that could end a wait.
-    pub active_until: Duration,
+    active_until: Duration,
+    /// The latest such time that was not announced by an alarm.
+    last_event: Duration,
+    /// When ranks end their sleeps and their timed waits.
+    alarms: BTreeSet<Duration>,
     /// Once set, every poll fails with this, so that every rank comes to an end.
     pub halted: Option<Error>,
     agenda: BTreeSet<(Duration, u32, usize)>,
     running: Option<usize>,
-    arrivals_at_meetings: usize,
+    pub arrivals_at_meetings: usize,
 }
 
 pub(crate) struct World {
@@ -71,9 +103,52 @@ impl Inner {
     pub fn post(&mut self, rank: usize, at: Duration, delivery: Delivery) {
         self.serial += 1;
         self.ranks[rank].inbox.insert((at, self.serial), delivery);
+        self.wake_by(rank, at);
+    }
+
+    /// Has a rank look about it soon, for a reason that is no delivery.
+    pub fn nudge(&mut self, rank: usize) {
+        self.ranks[rank].is_nudged = true;
+        let soon = self.now + self.delay();
+        self.wake_by(rank, soon);
+    }
+
+    fn wake_by(&mut self, rank: usize, at: Duration) {
         if self.ranks[rank].asleep.is_some_and(|(until, _, light)| light && at < until) {
             self.schedule(rank, at, true);
         }
+    }
+
+    /// Notes that something happens at this time which could end a wait.
+    pub fn count_event(&mut self, at: Duration) {
+        self.active_until = self.active_until.max(at);
+        self.last_event = self.last_event.max(at);
+    }
+
+    pub fn count_frame(&mut self, from: usize, header: &Header, bytes: usize, due: Duration) {
+        self.count_sent(from, bytes);
+        // The watchdog's questions go on in a deadlock too.
+        if !matches!(header.kind, FrameKind::QUERY | FrameKind::ANSWER) {
+            self.count_event(due);
+        }
+    }
+
+    pub fn count_sent(&mut self, from: usize, bytes: usize) {
+        let traffic = &mut self.ranks[from].traffic;
+        traffic.messages += 1;
+        traffic.bytes += bytes;
+    }
+
+    /// The next time at which a rank that only waits needs to look, if it wants to at `wanted`.
+    /// Nothing can change before the next alarm, so idle time costs a few turns however long it is.
+    fn postponed(&mut self, wanted: Duration) -> Duration {
+        while let Some(rung) = self.alarms.first().copied().filter(|&alarm| alarm <= self.now) {
+            self.last_event = self.last_event.max(rung);
+            self.alarms.pop_first();
+        }
+        let quiet = self.now.saturating_sub(self.last_event);
+        let next_alarm = self.alarms.first().copied().unwrap_or(Duration::MAX);
+        if quiet > QUIET { wanted.max(next_alarm.min(self.now + quiet / 4)) } else { wanted }
     }
 
     fn schedule(&mut self, rank: usize, at: Duration, light: bool) {
@@ -89,8 +164,16 @@ impl Inner {
             for tag in std::mem::take(&mut self.ranks[rank].posted).into_keys() {
                 self.post(rank, self.now, Delivery::BulkReceived(0, Tag(tag), Err(error.clone())));
             }
+            for send in std::mem::take(&mut self.ranks[rank].unmatched).into_values() {
+                self.post(
+                    send.from,
+                    self.now,
+                    Delivery::BulkSent(0, send.token, Err(error.clone())),
+                );
+            }
+            self.nudge(rank);
         }
-        self.active_until = self.active_until.max(self.now);
+        self.count_event(self.now);
         self.halted.get_or_insert(error);
     }
 }
@@ -104,6 +187,8 @@ impl World {
             copies: FxHashMap::default(),
             serial: 0,
             active_until: Duration::ZERO,
+            last_event: Duration::ZERO,
+            alarms: BTreeSet::new(),
             halted: None,
             agenda: BTreeSet::new(),
             running: None,
@@ -132,6 +217,7 @@ impl World {
         let eager_below = one_of(&[frame / 4, frame + 1, 4 * frame + 1]);
         let mut bulk_from = || one_of(&[1, frame, 16 * frame]);
         Link {
+            wire: 0,
             lane: None,
             frame,
             eager_below: if buffering { eager_below } else { 0 },
@@ -141,6 +227,11 @@ impl World {
             // One width, because adapting it would read the real clock.
             window: [one_of(&[8, 64]) * frame; 2].into(),
         }
+    }
+
+    /// A number from 1 up to `most`.
+    pub fn draw(&self, most: usize) -> usize {
+        self.lock().random.usize(1..=most)
     }
 
     /// Gives the turn to the rank that is due first.
@@ -161,34 +252,63 @@ impl World {
         drop(self.turns[rank].wait_while(self.lock(), |inner| inner.running != Some(rank)));
     }
 
-    /// Lets the others run for `duration`, or in a `light` sleep until a delivery.
-    pub fn sleep(&self, rank: usize, duration: Duration, light: bool) {
+    /// Lets the others run for `duration`, whatever comes for this rank meanwhile.
+    pub fn sleep(&self, rank: usize, duration: Duration) {
+        let mut inner = self.lock();
+        let until = inner.now + duration.min(LONGEST_SLEEP);
+        inner.active_until = inner.active_until.max(until);
+        inner.alarms.insert(until);
+        inner.postponed(until);
+        self.yield_turn(inner, rank, until, false);
+    }
+
+    /// Lets the others run until something comes for this rank, or else for about `duration`. If it
+    /// `only_waits`, that may be stretched.
+    pub fn doze(&self, rank: usize, duration: Duration, only_waits: bool) {
         let mut inner = self.lock();
         let mut until = inner.now + duration.min(LONGEST_SLEEP);
-        if light {
-            until = inner.ranks[rank].inbox.keys().next().map_or(until, |&(due, _)| due.min(until));
+        if std::mem::take(&mut inner.ranks[rank].is_nudged) {
+            until = until.min(inner.now + inner.delay());
+        } else if only_waits {
+            until = inner.postponed(until);
         } else {
-            inner.active_until = inner.active_until.max(until);
+            until = inner
+                .alarms
+                .range(inner.now..)
+                .find(|&&alarm| alarm > inner.now)
+                .map_or(until, |&alarm| alarm.min(until));
         }
-        if inner.now.saturating_sub(inner.active_until) > self.patience {
-            inner.halt(Error::new(
-                ErrorKind::Deadlock,
-                "deadlock: every simulated rank waits, and nothing is on its way",
-            ));
+        let next_delivery = inner.ranks[rank].inbox.keys().next().map(|&(due, _)| due);
+        if inner.halted.is_none() && inner.now.saturating_sub(inner.active_until) > self.patience {
+            let cause = "deadlock: every simulated rank waits, and nothing is on its way";
+            inner.halt(Error::new(ErrorKind::Deadlock, cause));
+            until = inner.now;
         }
+        self.yield_turn(inner, rank, next_delivery.map_or(until, |due| due.min(until)), true);
+    }
+
+    fn yield_turn(
+        &self,
+        mut inner: MutexGuard<'_, Inner>,
+        rank: usize,
+        until: Duration,
+        light: bool,
+    ) {
         inner.schedule(rank, until, light);
         self.hand_over(&mut inner);
         drop(inner);
         self.await_turn(rank);
     }
 
-    /// Joins the next barrier over all ranks, and returns its test.
-    pub fn meet(&self) -> impl FnMut() -> bool {
+    /// Learns that a wait will end at `deadline`, which is so no deadlock.
+    pub fn expect_timeout(&self, deadline: Duration) {
         let mut inner = self.lock();
-        inner.arrivals_at_meetings += 1;
-        inner.active_until = inner.active_until.max(inner.now);
-        let complete = inner.arrivals_at_meetings.next_multiple_of(self.turns.len());
-        move || self.lock().arrivals_at_meetings >= complete
+        if deadline < inner.now + LONGEST_SLEEP {
+            let patience_used = inner.now.saturating_sub(inner.active_until) + COST_OF_TIMEOUT;
+            inner.active_until = inner.active_until.max(deadline.saturating_sub(patience_used));
+            inner.alarms.insert(deadline);
+            inner.postponed(deadline);
+        }
     }
 
     /// Fails every operation from now on.

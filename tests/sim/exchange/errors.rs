@@ -68,7 +68,7 @@ fn ranks_with_different_options_all_fail() {
                     own.exchange_serialized(vec![(0, 1_u8)]).wait().map(drop),
                 ],
             };
-            assert_fails(wide, Mismatch, "called it with another");
+            assert_fails(wide, Mismatch, "exchange of u64");
             assert_fails(serialized, Mismatch, "called it with another");
         }
         assert_usable(comm);

@@ -1,0 +1,181 @@
+//! What an operation is, as its peers and its reports need to know it.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::FxHasher;
+
+use crate::algorithms::Collective;
+use crate::op::OperatorFacts;
+
+/// The method that started an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Kind(pub u8);
+
+impl Kind {
+    /// The operations that are not in the catalogue, whose codes follow the catalogue's.
+    const OTHERS: &[&str] = &[
+        "run",
+        "exchange",
+        "shuffle_setup",
+        "shuffle",
+        "shuffle_passes",
+        "split",
+        "neighbor_allgather",
+        "neighbor_allgatherv",
+        "neighbor_alltoall",
+        "neighbor_alltoallv",
+        "halo",
+        "reproducible_sum",
+    ];
+    pub const RUN: Self = Self::other(0);
+    pub const EXCHANGE: Self = Self::other(1);
+    pub const SHUFFLE_SETUP: Self = Self::other(2);
+    pub const SHUFFLE: Self = Self::other(3);
+    pub const SHUFFLE_PASSES: Self = Self::other(4);
+    pub const SPLIT: Self = Self::other(5);
+    pub const NEIGHBOR_ALLGATHER: Self = Self::other(6);
+    pub const NEIGHBOR_ALLGATHERV: Self = Self::other(7);
+    pub const NEIGHBOR_ALLTOALL: Self = Self::other(8);
+    pub const NEIGHBOR_ALLTOALLV: Self = Self::other(9);
+    pub const HALO: Self = Self::other(10);
+    pub const REPRODUCIBLE_SUM: Self = Self::other(11);
+
+    const fn other(index: usize) -> Self {
+        Self((Collective::ALL.len() + index) as u8)
+    }
+
+    pub const fn of(collective: Collective) -> Self {
+        Self(collective as u8)
+    }
+
+    pub fn name(self) -> &'static str {
+        let names = Collective::ALL.iter().map(|collective| collective.name());
+        names
+            .chain(Self::OTHERS.iter().copied())
+            .nth(self.0.into())
+            .unwrap_or("an unknown operation")
+    }
+
+    /// As in `broadcast(root 1)`.
+    pub(super) fn with_root(self, root: Option<impl fmt::Display>) -> String {
+        root.map_or(self.name().to_owned(), |root| format!("{}(root {root})", self.name()))
+    }
+}
+
+/// The type of a call's elements or messages. Equal addresses mean equal facts.
+#[derive(Debug)]
+pub(crate) struct Element {
+    pub size: usize,
+    name: fn() -> &'static str,
+}
+
+impl Element {
+    /// For elements that travel as they are.
+    #[inline]
+    pub fn of<T>() -> &'static Self {
+        Self::encoding::<T, T>()
+    }
+
+    /// For messages of type `M` that travel as elements of type `T`.
+    #[inline]
+    pub fn encoding<M, T>() -> &'static Self {
+        &const { Self { size: size_of::<T>(), name: std::any::type_name::<M> } }
+    }
+
+    pub fn name(&self) -> &'static str {
+        (self.name)()
+    }
+}
+
+/// A caller's name for some operations. It is hashed once, so that no call pays for that.
+#[derive(Debug)]
+pub(crate) struct Label {
+    pub text: Arc<str>,
+    digest: u32,
+}
+
+impl Label {
+    pub fn new(text: Arc<str>) -> Arc<Self> {
+        Arc::new(Self { digest: digest(("label", &text)), text })
+    }
+}
+
+/// What the caller said about one operation, apart from its data. All ranks must say the same.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub kind: Kind,
+    pub root: Option<i32>,
+    pub element: &'static Element,
+    pub operator: Option<&'static OperatorFacts>,
+    pub label: Option<Arc<Label>>,
+}
+
+impl Call {
+    #[inline]
+    pub fn new<T>(kind: Kind) -> Self {
+        Self { kind, root: None, element: Element::of::<T>(), operator: None, label: None }
+    }
+
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_ref().map(|label| &*label.text)
+    }
+
+    /// Stands for the element type and the operator. It is slow, so plans hold it.
+    pub(super) fn signature(&self) -> u32 {
+        digest((self.element.name(), self.operator.map(|operator| (operator.name)())))
+    }
+
+    /// Stands for the label, which may change with every call of one plan.
+    #[inline(always)]
+    pub(super) fn label_digest(&self) -> u32 {
+        self.label.as_ref().map_or(0, |label| label.digest)
+    }
+
+    /// The call with all that ranks compare, as in `#3 allreduce of 2 f32 (8 bytes) with sum by ring`.
+    pub(super) fn in_full(
+        &self,
+        sequence: u64,
+        size: Option<usize>,
+        algorithm: Option<&str>,
+    ) -> String {
+        let (mut text, element) = (format!("#{sequence} {self}"), self.element.name());
+        match size.and_then(|size| Some((size, size.checked_div(self.element.size)?))) {
+            _ if self.kind == Kind::of(Collective::Barrier) => {}
+            Some((size, count)) => text += &format!(" of {count} {element} ({size} bytes)"),
+            None => text += &format!(" of {element}"),
+        }
+        text.extend(self.operator.map(|operator| format!(" with {}", (operator.name)())));
+        text.extend(algorithm.map(|algorithm| format!(" by {algorithm}")));
+        text
+    }
+
+    /// Field by field: copying a whole struct that was just written stalls the processor.
+    #[inline(always)]
+    pub(super) fn take_from(&mut self, other: &mut Self) {
+        (self.kind, self.root, self.label) = (other.kind, other.root, other.label.take());
+        (self.element, self.operator) = (other.element, other.operator);
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.kind.with_root(self.root))?;
+        self.label().map_or(Ok(()), |label| write!(f, " {label:?}"))
+    }
+}
+
+/// A short hash for ranks to compare. Unlike [`hash`] it mixes well enough to be cut.
+pub(crate) fn digest(value: impl Hash) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish() as u32
+}
+
+/// A hash that is the same in every process of a job.
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = FxHasher::default();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

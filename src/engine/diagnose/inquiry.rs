@@ -1,0 +1,197 @@
+//! Queries about an operation that stands still, and their answers.
+//!
+//! An answer travels behind all that its sender has sent. So if that rank has finished, or will never
+//! start, and a step here still needs a word from it, the word will never come. Asking is also how
+//! a rank learns that a peer has left, so shutdown need not write to everyone.
+
+use bytemuck::{cast_slice, pod_read_unaligned};
+
+use crate::engine::order::{Generation, Prospect, Whereabouts};
+use crate::engine::run::{Around, Lifecycle, Operation, Run, note_of};
+use crate::engine::settings::Settings;
+use crate::transport::{FrameKind, Header, ProcessId};
+use crate::{Error, ErrorKind};
+
+/// What an answer's `value` says of the operation on its sender.
+mod standing {
+    /// The payload says what the rank is doing.
+    pub const NOT_STARTED: u64 = 0;
+    /// The payload is its call in full, here and below, if the rank still knows that.
+    pub const RUNNING: u64 = 1;
+    pub const FINISHED: u64 = 2;
+    pub const FAILED: u64 = 3;
+    pub const MISMATCHED: u64 = 4;
+    pub const DROPPED: u64 = 5;
+    pub const SHUT_DOWN: u64 = 6;
+    /// Ask again with older ancestors, from the generation in `index`.
+    pub const UNKNOWN: u64 = 7;
+}
+
+/// Asks a peer, naming the communicator's ancestors from the `youngest` generation up.
+pub(super) fn ask(
+    op: &Operation,
+    around: &mut Around<'_>,
+    peer: ProcessId,
+    youngest: usize,
+    settings: &Settings,
+) {
+    let mut line = around.order.lineage(op.context()).generations().skip(youngest);
+    let named: Vec<_> = line.by_ref().take(settings.limits.generations).collect();
+    let (index, value) = ((youngest + named.len()) as u32, line.next().is_none().into());
+    let header = Header { index, value, ..op.header(FrameKind::QUERY) };
+    around.protocol.tell(
+        peer,
+        header,
+        (!named.is_empty()).then(|| cast_slice(&named).into()),
+        None,
+    );
+}
+
+pub(super) fn answer(
+    run: &Run,
+    around: &mut Around<'_>,
+    asker: ProcessId,
+    query: &Header,
+    descent: &[u8],
+) {
+    let (name, order) = (query.operation(), &*around.order);
+    let mut header = Header { kind: FrameKind::ANSWER, ..*query };
+    let past_call = || run.past_call(name).unwrap_or_default();
+    let text;
+    (header.value, text) = match (order.failure_of(name), order.locate(name)) {
+        (Some(true), _) => (standing::MISMATCHED, past_call()),
+        (Some(false), _) => (standing::FAILED, String::new()),
+        (_, Whereabouts::Past) => (standing::FINISHED, past_call()),
+        (_, Whereabouts::Running(slot)) => {
+            let op = &run.operations()[slot as usize];
+            // Only a first plan's fingerprint is the same on all ranks.
+            let index = (op.plan().is_some() && op.header(header.kind).stage == 0).into();
+            header = Header { index, ..op.header(FrameKind::ANSWER) };
+            if matches!(op.lifecycle(), Lifecycle::Closing | Lifecycle::Ending) {
+                header.stage = u32::MAX;
+            }
+            (standing::RUNNING, op.in_full())
+        }
+        (_, Whereabouts::Future) => {
+            let descent = descent.chunks_exact(size_of::<Generation>()).map(pod_read_unaligned);
+            match order.prospect(name, descent, query.value != 0) {
+                Prospect::Unknown => (standing::UNKNOWN, String::new()),
+                Prospect::Dropped => (standing::DROPPED, past_call()),
+                Prospect::ShutDown => (standing::SHUT_DOWN, past_call()),
+                Prospect::Possible => (standing::NOT_STARTED, occupation(run, query.context)),
+            }
+        }
+    };
+    around.protocol.tell(asker, header, Some(note_of(&text)), None);
+}
+
+/// What this rank is doing, for one that waits for it on the communicator `context`.
+fn occupation(run: &Run, context: u64) -> String {
+    /// The first slots are the ones in use, unless very many operations have been outstanding.
+    const SEARCHED: usize = 64;
+    let live = run.operations().iter().take(SEARCHED).filter(|op| op.is_live());
+    live.min_by_key(|op| (op.name().0 != context, op.name().1)).map_or(String::new(), |op| {
+        let place = if op.name().0 == context { "" } else { " on another communicator" };
+        format!("; it is in {}{place}", op.title())
+    })
+}
+
+/// Fails the operation if the answer shows that it cannot go on. Otherwise returns its slot, and the
+/// peer's state in words.
+pub(super) fn weigh(
+    run: &mut Run,
+    around: &mut Around<'_>,
+    from: ProcessId,
+    answer: &Header,
+    text: &str,
+    settings: &Settings,
+) -> Option<(u32, String)> {
+    let Whereabouts::Running(slot) = around.order.locate(answer.operation()) else { return None };
+    let op = Some(&run.operations()[slot as usize]).filter(|op| op.is_live())?;
+    if answer.value == standing::UNKNOWN {
+        ask(op, around, from, answer.index as usize, settings);
+        return None;
+    }
+    let rank = around.order.group(op.context()).rank_of(from);
+    let state = match answer.value {
+        standing::NOT_STARTED => format!("has not started #{}{text}", answer.sequence),
+        standing::RUNNING => format!("is in {text}"),
+        standing::FAILED | standing::MISMATCHED => "has given it up after an error".to_owned(),
+        standing::DROPPED if text.is_empty() => {
+            "has dropped the communicator without joining".to_owned()
+        }
+        standing::SHUT_DOWN if text.is_empty() => "has shut down without joining".to_owned(),
+        _ if text.is_empty() => {
+            format!("finished its #{} without sending what this rank waits for", answer.sequence)
+        }
+        _ => {
+            format!("finished {text} without sending what this rank waits for, in {}", op.in_full())
+        }
+    };
+    let error = match op.dispute() {
+        Some((peer, _)) if *peer != from => None,
+        Some((_, from_header))
+            if answer.value == standing::NOT_STARTED || text.is_empty() || text == op.in_full() =>
+        {
+            Some(from_header.clone())
+        }
+        Some(_) => Some(both_calls(op, rank, text)),
+        None => verdict(op, around, rank, answer, (text, &state), settings),
+    };
+    match error {
+        Some(error) => run.fail(op.key(), error),
+        None => return Some((slot, state)),
+    }
+    None
+}
+
+fn verdict(
+    op: &Operation,
+    around: &Around<'_>,
+    rank: usize,
+    answer: &Header,
+    (text, state): (&str, &str),
+    settings: &Settings,
+) -> Option<Error> {
+    let is_stuck = op.needs_word_from(rank, around.protocol);
+    let because = |kind| Error::new(kind, format_args!("rank {rank} {state}"));
+    let ours = op.header(FrameKind::ANSWER);
+    match answer.value {
+        standing::FAILED => Some(because(ErrorKind::PeerFailed)),
+        standing::MISMATCHED => Some(because(ErrorKind::Mismatch)),
+        standing::DROPPED | standing::SHUT_DOWN if text.is_empty() => {
+            (is_stuck || op.lifecycle() == Lifecycle::Opening).then(|| because(ErrorKind::PeerGone))
+        }
+        standing::FINISHED | standing::DROPPED | standing::SHUT_DOWN => {
+            is_stuck.then(|| because(ErrorKind::Mismatch))
+        }
+        standing::RUNNING => {
+            let is_comparable = answer.index == 1 && ours.stage == 0 && op.plan().is_some();
+            let differs = is_comparable
+                && (answer.fingerprint, answer.terms) != (ours.fingerprint, ours.terms);
+            // The comparison of calls, where there is one, says it better.
+            if !settings.check && (differs || answer.method != ours.method) {
+                Some(both_calls(op, rank, text))
+            } else {
+                (is_stuck && answer.stage > ours.stage).then(|| {
+                    Error::mismatch(format_args!(
+                        "rank {rank} has gone on without sending what this rank waits for"
+                    ))
+                })
+            }
+        }
+        _ => None,
+    }
+}
+
+/// The error for a rank whose call differs, and which it puts in these words.
+pub(super) fn both_calls(op: &Operation, rank: usize, theirs: &str) -> Error {
+    Error::mismatch(match op.in_full() {
+        ours if ours == theirs => {
+            format!(
+                "rank {rank} and this rank are both in {ours}, but with different counts, peers or options"
+            )
+        }
+        ours => format!("rank {rank} is in {theirs}, this rank in {ours}"),
+    })
+}

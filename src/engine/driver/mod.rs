@@ -1,0 +1,360 @@
+//! The engine as its handles see it: a lock round the rooms, and who turns the crank and when.
+
+mod caller;
+mod helper;
+mod rooms;
+mod shutdown;
+mod waiting;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+pub(crate) use caller::ThreadMark;
+use caller::{Nested, NoUnwinding};
+pub(crate) use helper::Helper;
+use helper::Helping;
+use rooms::Rooms;
+
+use super::diagnose::Status;
+use super::group::Group;
+use super::launch::Launch;
+use super::order::{ContextKey, Lineage};
+use super::plan::{Blueprint, Plan};
+use super::run::{Chore, Lifecycle, OpKey};
+use super::settings::Settings;
+use crate::buffer::Ticket;
+use crate::transport::{Host, Links, Wire};
+use crate::{Error, ErrorKind};
+
+/// An operation with this many bytes wakes a helper thread from its nap.
+const WORTH_A_WAKE_UP: usize = 16 << 10;
+
+struct State {
+    rooms: Rooms,
+    helping: Helping,
+    /// When the watchdog and all networks last had their turn.
+    last_round: Duration,
+    /// When the latest poll returned.
+    last_poll: Duration,
+    /// The polls in a row that moved nothing.
+    idle_polls: u32,
+    is_unplugged: bool,
+}
+
+type Locked<'a> = SpinMutexGuard<'a, State>;
+
+pub(crate) struct Driver {
+    /// A yielding lock, because releasing it is a plain store. An atomic one would wait until the
+    /// frame just written has reached the other core.
+    state: SpinMutex<State, spin::Yield>,
+    host: Box<dyn Host>,
+    /// Whether the host's time is virtual.
+    is_simulated: bool,
+    /// This process's rank in the world, for reports.
+    world_rank: usize,
+    /// The only thread that may call the transports, if there is such a rule.
+    owner: Option<ThreadMark>,
+    stall: Duration,
+    /// Set when an operation starts, and cleared some time after the last has ended.
+    may_be_busy: AtomicBool,
+}
+
+/// A driver that lives as long as the process needs no count, which would cost each call two atomic
+/// instructions.
+#[derive(Clone)]
+pub(crate) enum Handle {
+    Lasting(&'static Driver),
+    Counted(Arc<Driver>),
+}
+
+impl Deref for Handle {
+    type Target = Driver;
+
+    #[inline(always)]
+    fn deref(&self) -> &Driver {
+        match self {
+            Self::Lasting(driver) => driver,
+            Self::Counted(driver) => driver,
+        }
+    }
+}
+
+impl Driver {
+    pub fn new(
+        world_rank: usize,
+        settings: &Settings,
+        host: Box<dyn Host>,
+        owner: Option<ThreadMark>,
+    ) -> Self {
+        let state = State {
+            rooms: Rooms::new(settings),
+            helping: Helping::default(),
+            last_round: Duration::ZERO,
+            last_poll: Duration::ZERO,
+            idle_polls: 0,
+            is_unplugged: false,
+        };
+        let (state, is_simulated, stall) =
+            (SpinMutex::new(state), host.is_virtual(), settings.stall);
+        Self {
+            state,
+            host,
+            is_simulated,
+            world_rank,
+            owner,
+            stall,
+            may_be_busy: AtomicBool::new(false),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn lock(&self) -> Locked<'_> {
+        self.state.lock()
+    }
+
+    pub fn now(&self) -> Duration {
+        self.host.now()
+    }
+
+    /// Whether this thread may call the transports.
+    #[inline]
+    fn is_owner(&self) -> bool {
+        self.owner.is_none_or(ThreadMark::is_current)
+    }
+
+    #[inline]
+    fn check_thread(&self) -> Result<(), Error> {
+        if self.is_owner() { Ok(()) } else { Err(wrong_thread()) }
+    }
+
+    /// Checks that this thread may drive from here, inside user code no deeper than `allowed`.
+    #[inline]
+    fn check_caller(&self, allowed: Nested) -> Result<(), Error> {
+        if Nested::current() > allowed { Err(nested_wait()) } else { self.check_thread() }
+    }
+
+    /// Checks that this thread may call MPI, and block.
+    pub fn check_may_block(&self) -> Result<(), Error> {
+        self.check_caller(Nested::No)?;
+        if self.lock().rooms.order.is_leaving() { Err(finalized()) } else { Ok(()) }
+    }
+
+    /// Writes to stderr alone, for when subscribers may be gone.
+    pub fn report_plainly(&self, text: &str) {
+        self.host.report(&format!("collecta [rank {}]: {text}", self.world_rank));
+    }
+
+    pub fn report(&self, text: &str) {
+        self.do_chore(Chore::Report(text.to_owned()));
+    }
+
+    fn do_chore(&self, chore: Chore) {
+        drop(Nested::Other.contain(|| {
+            chore.run(|text| {
+                self.report_plainly(text);
+                tracing::warn!(target: "collecta", "{text}");
+            })
+        }));
+    }
+
+    /// Does the work that had to wait for the lock to be let go, and takes the lock again.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn run_errands<'a>(&'a self, state: Locked<'a>) -> Locked<'a> {
+        if state.rooms.run.has_errands() { self.run_each_errand(state) } else { state }
+    }
+
+    /// A job can lead to another without end, so only some are run. Their operations are outstanding,
+    /// so somebody will come for the rest.
+    fn run_each_errand<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+        let mut jobs = 0..state.rooms.limits().jobs;
+        loop {
+            if let Some(chore) = state.rooms.run.next_chore() {
+                drop(state);
+                self.do_chore(chore);
+                state = self.lock();
+            } else if let Some(mut job) = jobs.next().and_then(|_| state.rooms.run.next_job()) {
+                drop(state);
+                let result = Nested::Step
+                    .contain(|| job.run())
+                    .unwrap_or_else(|panic| Err(job.blame(panic.payload())));
+                state = self.lock();
+                state.rooms.finish_job(job, result);
+            } else {
+                return state;
+            }
+        }
+    }
+
+    /// Starts an operation. `draw` gives its first plan, if it has one and that is not cached. An
+    /// error means that it has taken no place in the sequence.
+    ///
+    /// # Safety
+    /// The memory of the launch's bindings must stay alive, and be used by nothing else, until the
+    /// operation has ended. Their layouts must have been checked against them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn start(
+        &self,
+        context: ContextKey,
+        launch: &mut Launch<'_>,
+        draw: Option<impl FnOnce(&Launch<'_>) -> Result<Blueprint, Error>>,
+    ) -> Result<OpKey, Error> {
+        self.check_thread()?;
+        if launch.input.loan.is_some() || launch.output.loan.is_some() {
+            self.check_loans(launch);
+        }
+        let (mut state, is_long) =
+            (self.lock(), launch.input.bytes.len + launch.output.bytes.len >= WORTH_A_WAKE_UP);
+        let mut has_plan = false;
+        if let Some(draw) = draw.filter(|_| launch.refusal.is_none()) {
+            has_plan = state.rooms.find_plan(context, launch);
+            if !has_plan {
+                (state, has_plan) = self.compile(state, context, launch, draw);
+            }
+        }
+        if state.rooms.order.is_leaving() {
+            drop(state);
+            return Err(finalized());
+        }
+        let in_flight = NoUnwinding;
+        let key = state.rooms.start(context, launch, has_plan);
+        let mut state = self.run_errands(state);
+        if state.rooms.run.outstanding() > 0 {
+            self.may_be_busy.store(true, Relaxed);
+            Helping::alert(&mut state, is_long || !has_plan);
+        }
+        in_flight.end();
+        Ok(key)
+    }
+
+    /// Builds and checks a plan, outside the lock. Returns whether there is one.
+    #[cold]
+    fn compile<'a>(
+        &'a self,
+        state: Locked<'a>,
+        context: ContextKey,
+        launch: &mut Launch<'_>,
+        draw: impl FnOnce(&Launch<'_>) -> Result<Blueprint, Error>,
+    ) -> (Locked<'a>, bool) {
+        let group = state.rooms.order.group(context).clone();
+        drop(state);
+        let plan = draw(launch)
+            .and_then(|blueprint| Plan::compile(blueprint, &launch.call, launch.packing(), &group));
+        let mut state = self.lock();
+        match plan {
+            Ok(plan) => state.rooms.keep_plan(context, launch, plan),
+            Err(error) => launch.refusal = Some(error),
+        }
+        (state, launch.refusal.is_none())
+    }
+
+    fn check_loans(&self, launch: &mut Launch<'_>) {
+        for loan in [&mut launch.input.loan, &mut launch.output.loan] {
+            let refusal = match *loan {
+                Some(Ticket { engine, .. }) if engine != std::ptr::from_ref(self).addr() => {
+                    Error::argument("the buffer was lent by the scope of another engine")
+                }
+                Some(Ticket { scope: None, .. }) => nested_wait(),
+                _ => continue,
+            };
+            (*loan, launch.refusal) = (None, Some(refusal));
+        }
+    }
+
+    /// Lets an operation run on without its `Op`, with `kept` alive until it ends.
+    pub fn detach(&self, key: OpKey, kept: Box<dyn Send>) {
+        let mut state = self.lock();
+        let run = &mut state.rooms.run;
+        if !run.has_ended(key) {
+            run.detach(key, kept);
+            let waker = run.swap_waker(key, None);
+            drop(state);
+            return drop(waker);
+        }
+        let outcome = run.collect(key);
+        drop(state);
+        if let Some(Err(error)) = outcome.as_ref().map(|outcome| &outcome.result) {
+            self.report_unreceived(error.clone());
+        }
+    }
+
+    /// Reports an error that no `Op` is left to receive, and keeps it for the next drain.
+    pub fn report_unreceived(&self, error: Error) {
+        let report = self.lock().rooms.run.keep_unreceived(error);
+        // Only this: other errands may need MPI, which this thread may not be allowed to call.
+        self.do_chore(report);
+    }
+
+    /// Returns the links to the wire's processes.
+    pub fn add_wire(&self, wire: Wire) -> Links {
+        self.lock().rooms.add_wire(wire)
+    }
+
+    pub fn open_context(&self, lineage: Lineage, group: Arc<Group>) -> ContextKey {
+        self.lock().rooms.open_context(lineage, group)
+    }
+
+    /// For a communicator that has had no operation yet.
+    pub fn set_group(&self, key: ContextKey, group: Arc<Group>) {
+        self.lock().rooms.order.set_group(key, group);
+    }
+
+    pub fn count_family(&self, parent: ContextKey) {
+        self.lock().rooms.order.count_family(parent);
+    }
+
+    pub fn close_context(&self, key: ContextKey) {
+        let mut state = self.lock();
+        let _plans = state.rooms.close_context(key);
+        Helping::alert(&mut state, false);
+        drop(state);
+    }
+
+    pub fn next_sequence(&self, context: ContextKey) -> u64 {
+        self.lock().rooms.order.next_sequence(context)
+    }
+
+    pub fn open_scope(&self) -> Ticket {
+        let scope = (Nested::current() == Nested::No).then(|| self.lock().rooms.run.open_scope());
+        Ticket { engine: std::ptr::from_ref(self).addr(), scope }
+    }
+
+    pub fn status(&self, key: OpKey) -> Option<Status> {
+        self.lock().rooms.run.operation(key).map(Status::of)
+    }
+
+    pub fn pending(&self) -> Vec<Status> {
+        let state = self.lock();
+        let mut pending = Vec::from_iter(
+            state.rooms.run.operations().iter().filter(|op| op.lifecycle() < Lifecycle::Ended),
+        );
+        pending.sort_by_key(|op| (op.lifecycle() == Lifecycle::Queued, op.context(), op.name().1));
+        pending.into_iter().map(Status::of).collect()
+    }
+}
+
+#[cold]
+pub(crate) fn finalized() -> Error {
+    Error::new(ErrorKind::Finalized, "MPI has been finalized")
+}
+
+#[cold]
+fn wrong_thread() -> Error {
+    Error::new(
+        ErrorKind::WrongThread,
+        "only the thread that initialized MPI may start, poll or wait for an operation; to use others, initialize it with \
+         `mpi::initialize_with_threading(mpi::Threading::Multiple)`",
+    )
+}
+
+#[cold]
+fn nested_wait() -> Error {
+    Error::new(
+        ErrorKind::NestedWait,
+        "an operator, callback, waker, destructor or subscriber that the engine runs must not wait for an operation",
+    )
+}

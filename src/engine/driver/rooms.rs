@@ -1,0 +1,281 @@
+//! The state behind the engine's lock, and the crank that moves work from room to room.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Error;
+use crate::engine::diagnose::{Diagnosis, RollCall, report_unclaimed};
+use crate::engine::group::Group;
+use crate::engine::launch::Launch;
+use crate::engine::order::{ContextKey, Lineage, Order};
+use crate::engine::plan::{Plan, PlanCache};
+use crate::engine::protocol::{Event, Protocol};
+use crate::engine::run::{Around, Job, JobResult, Matcher, OpKey, Run, Ticket};
+use crate::engine::settings::{Limits, Settings};
+use crate::transport::{FrameKind, Links, Parting, Wire, Wires};
+
+pub(super) struct Rooms {
+    /// By communicator.
+    plans: Vec<PlanCache>,
+    pub order: Order,
+    protocol: Protocol<Ticket>,
+    pub run: Run,
+    diagnosis: Diagnosis,
+    wires: Wires,
+    limits: Limits,
+    /// The lane, network or pull that the next pass begins with, so that they take turns.
+    turn: usize,
+}
+
+/// `around!(rooms)` borrows the rooms that `run` and `diagnose` call on, and no others.
+macro_rules! around {
+    ($rooms:ident) => {
+        &mut Around {
+            order: &mut $rooms.order,
+            protocol: &mut $rooms.protocol,
+            wires: &mut $rooms.wires,
+        }
+    };
+}
+
+impl Rooms {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            plans: Vec::new(),
+            order: Order::new(settings),
+            protocol: Protocol::new(settings),
+            run: Run::new(settings),
+            diagnosis: Diagnosis::new(settings),
+            wires: Wires::default(),
+            limits: settings.limits,
+            turn: 0,
+        }
+    }
+
+    pub fn add_wire(&mut self, wire: Wire) -> Links {
+        let (first, links) = (wire.first, self.wires.add(wire));
+        self.protocol.add_wire(first, links.clone());
+        links
+    }
+
+    pub fn open_context(&mut self, lineage: Lineage, group: Arc<Group>) -> ContextKey {
+        let key = self.order.open(lineage, group);
+        self.plans.resize_with(self.plans.len().max(key.index() + 1), PlanCache::default);
+        key
+    }
+
+    /// Returns the communicator's plans, to be dropped outside the lock.
+    pub fn close_context(&mut self, key: ContextKey) -> PlanCache {
+        self.order.close(key);
+        std::mem::take(&mut self.plans[key.index()])
+    }
+
+    #[inline(always)]
+    pub fn find_plan(&mut self, context: ContextKey, launch: &Launch<'_>) -> bool {
+        self.plans[context.index()].find(launch)
+    }
+
+    pub fn keep_plan(&mut self, context: ContextKey, launch: &Launch<'_>, plan: Plan) {
+        self.plans[context.index()].insert(launch, plan, &self.limits);
+    }
+
+    /// An operation that `has_plan` runs the one just found or kept.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn start(&mut self, context: ContextKey, launch: &mut Launch<'_>, has_plan: bool) -> OpKey {
+        let plan = self.plans[context.index()].latest().filter(|_| has_plan);
+        let key = self.run.start(around!(self), context, launch, plan);
+        self.settle();
+        key
+    }
+
+    pub fn finish_job(&mut self, job: Job, result: JobResult) {
+        self.run.finish_job(around!(self), job, result);
+        self.settle();
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    #[inline(always)]
+    pub fn wires(&self) -> &Wires {
+        &self.wires
+    }
+
+    /// Whether the network is moving data, which takes polls that show no movement.
+    pub fn has_transfers(&self) -> bool {
+        self.protocol.has_transfers()
+    }
+
+    /// Whether only a frame in a lane can move anything.
+    #[inline(always)]
+    pub fn awaits_only_lanes(&self) -> bool {
+        !self.wires.uses_network()
+            && self.protocol.is_settled()
+            && !self.protocol.has_pulls()
+            && !self.run.has_errands()
+    }
+
+    #[inline(always)]
+    pub fn set_polls_seldom(&mut self, polls_seldom: bool) {
+        self.protocol.set_polls_seldom(polls_seldom);
+    }
+
+    /// Does all that can be done without hearing from a peer. Returns whether there was any.
+    #[inline(always)]
+    pub fn settle(&mut self) -> bool {
+        !(self.run.is_settled() && self.protocol.is_settled()) && self.work_until_settled()
+    }
+
+    fn work_until_settled(&mut self) -> bool {
+        let mut moved = false;
+        loop {
+            while self.run.work(around!(self)) {
+                moved = true;
+            }
+            if self.run.is_settled() && self.protocol.is_settled() || !self.pass_between_rooms() {
+                return moved;
+            }
+            moved = true;
+        }
+    }
+
+    /// Hands on one event or concern, or else flushes. Returns whether anything moved.
+    #[inline(never)]
+    fn pass_between_rooms(&mut self) -> bool {
+        match self.protocol.next_event() {
+            Some(Event::Completed(ticket)) => self.run.redeem(ticket, Some(Ok(()))),
+            Some(Event::Failed(ticket, error)) => self.run.redeem(ticket, Some(Err(error))),
+            Some(Event::Released(ticket)) => self.run.redeem(ticket, None),
+            Some(Event::Note(_, header, cause)) if header.kind == FrameKind::FAILURE => {
+                self.run.on_notice(&self.order, &header, cause)
+            }
+            Some(Event::Note(from, header, note)) => {
+                self.diagnosis.on_note(&mut self.run, around!(self), from, header, note)
+            }
+            Some(Event::Broken(error)) => drop(self.on_broken(error)),
+            None => match self.run.next_concern() {
+                Some(concern) => self.diagnosis.on_concern(&mut self.run, around!(self), concern),
+                None => return self.protocol.flush(&mut self.wires),
+            },
+        }
+        true
+    }
+
+    /// Deals with an error of a transport that belongs to no step. Returns whether it failed any
+    /// operation, since an error that persists must not count as progress for ever.
+    #[cold]
+    fn on_broken(&mut self, error: Error) -> bool {
+        let has_failed = self.run.fail_all(&error);
+        if !has_failed && self.run.unreceived().is_none() && !self.order.is_leaving() {
+            self.run.report_unreceived(error);
+        }
+        has_failed
+    }
+
+    /// Takes a bounded number of frames, and does what they allow. Returns whether anything moved.
+    ///
+    /// It stops as soon as it is `satisfied`: the frames after that are likely to be for the
+    /// caller's next operation, and would have to be copied aside.
+    #[inline(always)]
+    pub fn pass(&mut self, is_round: bool, satisfied: &impl Fn(&Self) -> bool) -> bool {
+        let (mut moved, lanes) = (self.settle(), self.wires.lanes.len());
+        if moved && satisfied(self) {
+            return true;
+        }
+        let only_lanes = !is_round && !self.wires.uses_network() && !self.protocol.has_pulls();
+        let sources = if only_lanes { lanes } else { lanes + self.wires.len() + 1 };
+        for _ in 0..sources {
+            let source = if self.turn < sources { self.turn } else { 0 };
+            self.turn = source + 1;
+            for _ in 0..self.limits.frames {
+                let took = match source.checked_sub(lanes) {
+                    None => self.take_from_lane(source),
+                    Some(wire) if wire < self.wires.len() => self.take_from_network(wire, is_round),
+                    Some(_) => {
+                        moved |= self.pull();
+                        false
+                    }
+                };
+                if !took {
+                    break;
+                }
+                self.settle();
+                moved = true;
+                if satisfied(self) {
+                    return true;
+                }
+            }
+        }
+        moved
+    }
+
+    #[inline(always)]
+    fn take_from_lane(&mut self, lane: usize) -> bool {
+        let (protocol, client) =
+            (&mut self.protocol, &mut Matcher::new(&mut self.run, &self.order));
+        self.wires
+            .lanes
+            .pop(lane, |from, header, payload| protocol.on_frame(client, from, header, payload))
+    }
+
+    /// A round polls a network that carries no data too, for notices and for the program's own requests.
+    #[inline(never)]
+    fn take_from_network(&mut self, wire: usize, is_round: bool) -> bool {
+        if !is_round && !self.wires.carries_data(wire) {
+            return false;
+        }
+        let (protocol, client) =
+            (&mut self.protocol, &mut Matcher::new(&mut self.run, &self.order));
+        let mut found = false;
+        let polled = self.wires.network(wire as u32).poll(&mut |signal| {
+            found = true;
+            protocol.on_signal(client, signal);
+        });
+        polled.is_err_and(|error| self.on_broken(error)) || found
+    }
+
+    #[inline(never)]
+    fn pull(&mut self) -> bool {
+        let has_pulls = self.protocol.has_pulls();
+        if has_pulls {
+            self.protocol.pull(&mut self.wires);
+            self.settle();
+        }
+        has_pulls
+    }
+
+    /// Does what is due by the clock. Returns whether anything moved.
+    pub fn keep_time(&mut self, now: Duration) -> bool {
+        self.run.spread_notices(&mut self.protocol, now);
+        self.diagnosis.inspect(&mut self.run, around!(self), now);
+        self.settle()
+    }
+
+    pub fn next_due(&self) -> Duration {
+        self.diagnosis.next_inspection().min(self.run.next_notices().unwrap_or(Duration::MAX))
+    }
+
+    pub fn with_roll_call<R>(
+        &mut self,
+        use_it: impl FnOnce(&mut RollCall, &mut Around<'_>) -> R,
+    ) -> R {
+        let result = use_it(self.diagnosis.roll_call(), around!(self));
+        self.settle();
+        result
+    }
+
+    pub fn part(&mut self, step: Parting) {
+        if step == Parting::Confirm {
+            self.protocol.mute();
+            self.settle();
+        }
+        self.wires.part(step);
+    }
+
+    /// Lets go of the transports, once they have parted.
+    pub fn unplug(&mut self) {
+        report_unclaimed(&mut self.run, around!(self));
+        self.wires = Wires::default();
+    }
+}

@@ -1,0 +1,109 @@
+//! A step as the engine runs it, with all that does not change between calls worked out.
+
+use crate::schedule::{BufferId, Region};
+use crate::transport::{Flags, ProcessId, Terms};
+
+/// A region whose buffer is a number: the input, the output, the scratch, and then the messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub buffer: u32,
+    pub offset: usize,
+    pub len: usize,
+}
+
+impl Span {
+    pub const INPUT: u32 = 0;
+    pub const OUTPUT: u32 = 1;
+    pub const SCRATCH: u32 = 2;
+    pub const FIRST_MESSAGE: u32 = 3;
+}
+
+impl From<Region> for Span {
+    fn from(Region { buffer, offset, len }: Region) -> Self {
+        let buffer = match buffer {
+            BufferId::Input => Self::INPUT,
+            BufferId::Output => Self::OUTPUT,
+            BufferId::Scratch => Self::SCRATCH,
+            BufferId::Message(index) => Self::FIRST_MESSAGE + index as u32,
+        };
+        Self { buffer, offset, len }
+    }
+}
+
+pub(crate) struct PlannedStep {
+    pub task: Task,
+    pub dependencies: u32,
+    /// Whether it is a receive that needs nothing done at its start, and starts with the plan.
+    pub starts_posted: bool,
+    pub successors: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Task {
+    Send(Sending),
+    Receive(Receiving),
+    /// A receive from anyone.
+    Listen,
+    Copy {
+        from: Span,
+        to: Span,
+    },
+    Reduce {
+        left: Span,
+        right: Span,
+        into: Span,
+    },
+    /// Its receives and their total are in the schedule.
+    CheckLength,
+    Callback {
+        id: usize,
+        data: Span,
+        writable: bool,
+    },
+    Barrier,
+}
+
+/// The parts of a header that a plan fixes for one message.
+#[derive(Clone, Copy)]
+pub(crate) struct Envelope {
+    pub peer: ProcessId,
+    pub terms: Terms,
+    pub index: u32,
+    pub fingerprint: u32,
+    pub flags: Flags,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sending {
+    pub envelope: Envelope,
+    pub data: Span,
+    pub synchronous: bool,
+    /// Whether it sends the caller's data as it is, at the start of a plan that receives too.
+    pub swaps: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Receiving {
+    pub envelope: Envelope,
+    pub room: Room,
+    /// The reduce step that alone reads it, and so can read the frames instead.
+    pub fused: Option<Fused>,
+    /// Whether it is so long that its sender should be invited when it starts.
+    pub invites: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Room {
+    Exact(Span),
+    AtMost(Span),
+    Inbox,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fused {
+    pub step: u32,
+    /// Whether the message is the left operand.
+    pub is_left: bool,
+    pub other: Span,
+    pub into: Span,
+}

@@ -1,0 +1,288 @@
+//! Sends: at once as frames, or by an offer that the receiver answers.
+
+use bytemuck::{Zeroable, bytes_of};
+
+use super::client::{Event, Lease};
+use super::handshake::{Grant, Offer, Way};
+use super::peers::{FRAME_COST, Payload, Peer, Peers};
+use super::posts::Posts;
+use crate::Error;
+use crate::transport::shm::Origin;
+use crate::transport::{Flags, FrameKind, Handoff, Header, ProcessId, Tag, Token, Wires};
+
+/// What decides, beside its length, whether a message is offered.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Manner {
+    /// The send must not complete before its receive has started.
+    pub synchronous: bool,
+    /// The data is the caller's own, and this process is busy receiving as well.
+    pub swaps: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leg {
+    Unsent,
+    /// With the offer's number.
+    Offered(u64),
+    /// Its frames are leaving, or have all been handed over.
+    Streaming,
+    Bulk,
+}
+
+struct Outgoing<L> {
+    to: ProcessId,
+    header: Header,
+    manner: Manner,
+    lease: L,
+    leg: Leg,
+    grant: Option<Grant>,
+    /// The bytes handed over as frames, once the first frame has been.
+    sent: Option<usize>,
+    /// The frames that the network has copied and not yet sent.
+    unconfirmed: u32,
+}
+
+/// What [`Outbound::send_short`] did.
+pub(crate) enum Shortcut {
+    Done,
+    /// The frame is copied but has not left. Post the send at once, to learn when it has.
+    Leaving,
+    NotTaken,
+    Failed(Error),
+}
+
+pub(super) struct Outbound<L> {
+    sends: Posts<Outgoing<L>>,
+    offers: u64,
+    /// The sends that the network is moving in bulk.
+    pub transfers: usize,
+}
+
+impl<L> Peer<L> {
+    #[inline(always)]
+    fn takes_unasked(&self, len: usize, manner: Manner) -> bool {
+        let is_long_swap = manner.swaps && len >= self.link.swap_bulk_from;
+        len < self.link.eager_below && !manner.synchronous && !self.congested && !is_long_swap
+    }
+
+    /// Hands over one frame of data, if the window and the link have room.
+    #[inline(always)]
+    fn send_data(
+        &mut self,
+        wires: &mut Wires,
+        (to, token): (ProcessId, Token),
+        header: &mut Header,
+        payload: &[u8],
+        polls_seldom: bool,
+    ) -> Result<Handoff, Error> {
+        let cost = payload.len() + FRAME_COST;
+        let Some(asks) = self.window.admit(cost, polls_seldom) else { return Ok(Handoff::Full) };
+        header.flags.set(Flags::ASKS_CREDIT, asks);
+        let handoff = wires.send_frame(to, &self.link, header, payload, Some(token))?;
+        if handoff != Handoff::Full {
+            self.window.count_sent(cost, asks);
+        }
+        Ok(handoff)
+    }
+}
+
+impl<L: Lease> Outbound<L> {
+    pub fn new(first_serial: u32) -> Self {
+        Self { sends: Posts::new(first_serial), offers: 0, transfers: 0 }
+    }
+
+    /// Sends a message of one frame, with no record of it, if nothing stands in its way.
+    #[inline(always)]
+    pub fn send_short(
+        &mut self,
+        peers: &mut Peers<L>,
+        wires: &mut Wires,
+        (to, header, manner): (ProcessId, &mut Header, Manner),
+        message: &[u8],
+    ) -> Shortcut {
+        let polls_seldom = peers.polls_seldom;
+        let peer = peers.get(to);
+        let is_short =
+            message.len() <= peer.link.frame && peer.takes_unasked(message.len(), manner);
+        if !is_short || !peer.sends.is_empty() {
+            return Shortcut::NotTaken;
+        }
+        match peer.send_data(wires, (to, self.sends.next_token()), header, message, polls_seldom) {
+            Ok(Handoff::Done) => Shortcut::Done,
+            Ok(Handoff::Pending) => Shortcut::Leaving,
+            Ok(Handoff::Full) => Shortcut::NotTaken,
+            Err(error) => Shortcut::Failed(error),
+        }
+    }
+
+    /// A send that `is_leaving` has had its one frame handed over by [`send_short`](Self::send_short).
+    pub fn post(
+        &mut self,
+        peers: &mut Peers<L>,
+        (to, header, manner): (ProcessId, Header, Manner),
+        lease: L,
+        is_leaving: bool,
+    ) -> Token {
+        let (leg, sent) = match is_leaving {
+            true => (Leg::Streaming, Some(lease.bytes().len)),
+            false => (Leg::Unsent, None),
+        };
+        let unconfirmed = is_leaving.into();
+        let send = Outgoing { to, header, manner, lease, leg, grant: None, sent, unconfirmed };
+        let token = self.sends.insert(send);
+        if !is_leaving {
+            peers.queue_send(to, token);
+        }
+        token
+    }
+
+    /// Hands over what the link to one peer has room for. Returns whether there was any.
+    pub fn flush(&mut self, peers: &mut Peers<L>, wires: &mut Wires, to: ProcessId) -> bool {
+        let (mut moved, polls_seldom) = (false, peers.polls_seldom);
+        while let Some(&token) = peers.get(to).sends.front() {
+            let (peer, before) = (peers.get(to), self.bytes_moved(token));
+            let outcome = self.transmit(peer, wires, token, polls_seldom);
+            if let Ok(false) = outcome {
+                return moved || self.bytes_moved(token) != before;
+            }
+            peer.sends.pop_front();
+            self.conclude(peers, token, outcome.map(drop));
+            moved = true;
+        }
+        moved
+    }
+
+    /// Returns whether the send needs the link no more, for now.
+    fn transmit(
+        &mut self,
+        peer: &mut Peer<L>,
+        wires: &mut Wires,
+        token: Token,
+        polls_seldom: bool,
+    ) -> Result<bool, Error> {
+        let Some(send) = self.sends.get_mut(token) else { return Ok(true) };
+        let (to, data) = (send.to, send.lease.bytes());
+        if send.leg == Leg::Unsent && !peer.takes_unasked(data.len, send.manner) {
+            let mut header = Header { kind: FrameKind::OFFER, ..send.header };
+            header.flags.set(Flags::SWAP, send.manner.swaps);
+            let origin = peer.link.lane.map_or(Origin::zeroed(), |_| Origin::of(data));
+            let offer = Offer { send: token, number: self.offers + 1, origin };
+            if wires.send_frame(to, &peer.link, &header, bytes_of(&offer), None)? == Handoff::Full {
+                return Ok(false);
+            }
+            (self.offers, send.leg) = (offer.number, Leg::Offered(offer.number));
+        }
+        match (send.leg, send.grant) {
+            (Leg::Offered(_), None) => return Ok(true),
+            (Leg::Offered(_), Some(Grant { way, .. })) if way.is_bulk() => {
+                // SAFETY: the lease is kept until this transfer's signal. The receiver posts this
+                // tag only with the length that it granted, until it has the data or a decline.
+                unsafe { wires.network(peer.link.wire).send_bulk(to, Tag(way.0), data, token)? };
+                (send.leg, self.transfers) = (Leg::Bulk, self.transfers + 1);
+                return Ok(true);
+            }
+            (Leg::Offered(_), Some(Grant { receive, .. })) => {
+                (send.header.index, send.header.fingerprint) = (receive.key, receive.serial);
+                send.header.flags = Flags::ACCEPTED;
+            }
+            _ => {}
+        }
+        while send.sent != Some(data.len) {
+            let offset = send.sent.unwrap_or(0);
+            let part = data.part(offset, (data.len - offset).min(peer.link.frame));
+            // SAFETY: the lease covers the bytes, and nothing writes them.
+            let payload = unsafe { part.as_slice() };
+            match peer.send_data(wires, (to, token), &mut send.header, payload, polls_seldom)? {
+                Handoff::Full => return Ok(false),
+                handoff => send.unconfirmed += u32::from(handoff == Handoff::Pending),
+            }
+            (send.leg, send.header.kind) = (Leg::Streaming, FrameKind::MORE);
+            send.sent = Some(offset + part.len);
+        }
+        Ok(true)
+    }
+
+    /// Ends a send that has failed, or all of whose frames have left.
+    fn conclude(&mut self, peers: &mut Peers<L>, token: Token, outcome: Result<(), Error>) {
+        let has_left =
+            |send: &Outgoing<L>| send.sent == Some(send.lease.bytes().len) && send.unconfirmed == 0;
+        if outcome.is_err() || self.sends.get(token).is_some_and(has_left) {
+            self.end(peers, token, outcome);
+        }
+    }
+
+    fn end(&mut self, peers: &mut Peers<L>, token: Token, outcome: Result<(), Error>) {
+        let Some(send) = self.sends.remove(token) else { return };
+        match outcome {
+            Ok(()) => peers.events.push_back(Event::Completed(send.lease)),
+            Err(error) => {
+                send.grant.into_iter().for_each(|grant| peers.decline(send.to, grant));
+                peers.events.push_back(Event::Failed(send.lease, error));
+            }
+        }
+    }
+
+    /// Acts on a receiver's accept or invitation.
+    pub fn on_grant(&mut self, peers: &mut Peers<L>, from: ProcessId, token: Token, grant: Grant) {
+        let is_open = |send: &&mut Outgoing<L>| {
+            send.to == from
+                && send.grant.is_none()
+                && matches!(send.leg, Leg::Unsent | Leg::Offered(_))
+        };
+        let Some(send) = self.sends.get_mut(token).filter(is_open) else {
+            return peers.decline(from, grant);
+        };
+        if grant.way == Way::PULLED {
+            return self.end(peers, token, Ok(()));
+        }
+        send.grant = Some(grant);
+        if send.leg != Leg::Unsent {
+            peers.queue_send(from, token);
+        }
+    }
+
+    pub fn on_frame_sent(
+        &mut self,
+        peers: &mut Peers<L>,
+        token: Token,
+        outcome: Result<(), Error>,
+    ) {
+        if let Some(send) = self.sends.get_mut(token) {
+            send.unconfirmed -= 1;
+            self.conclude(peers, token, outcome);
+        }
+    }
+
+    pub fn on_bulk_sent(&mut self, peers: &mut Peers<L>, token: Token, outcome: Result<(), Error>) {
+        self.transfers -= 1;
+        self.end(peers, token, outcome);
+    }
+
+    /// The lease comes out at once, unless the network has its memory or the peer may be reading it.
+    pub fn cancel(&mut self, peers: &mut Peers<L>, token: Token) {
+        // MPI cannot take a send back. Its receiver always takes it, if only to throw it away.
+        if self.sends.get(token).is_some_and(|send| send.leg == Leg::Bulk) {
+            return;
+        }
+        let Some(Outgoing { to, lease, leg, grant, .. }) = self.sends.remove(token) else { return };
+        grant.into_iter().for_each(|grant| peers.decline(to, grant));
+        match leg {
+            Leg::Offered(value) if grant.is_none() && peers.get(to).link.lane.is_some() => {
+                let header = Header { value, ..Header::of(FrameKind::WITHDRAW) };
+                peers.queue_control(to, header, Payload::Note(None), Some(Event::Released(lease)));
+            }
+            _ => peers.events.push_back(Event::Released(lease)),
+        }
+    }
+
+    /// Whether only the receiver's answer can move the send on.
+    pub fn awaits_grant(&self, token: Token) -> bool {
+        let is_unanswered =
+            |send: &Outgoing<L>| matches!((send.leg, send.grant), (Leg::Offered(_), None));
+        self.sends.get(token).is_some_and(is_unanswered)
+    }
+
+    pub fn bytes_moved(&self, token: Token) -> usize {
+        self.sends.get(token).and_then(|send| send.sent).unwrap_or(0)
+    }
+}

@@ -1,0 +1,206 @@
+//! Work that is done outside the engine's lock, because it is long or may run user code.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::memory::Hold;
+use crate::buffer::{Layout, Pinned, RawBytes};
+use crate::engine::call::Call;
+use crate::engine::group::Group;
+use crate::engine::plan::{Blueprint, Plan};
+use crate::engine::program::{CallbackContext, CallbackData, Inbox, Program, ReceivedLengths};
+use crate::op::{Builtin, Kernel};
+use crate::schedule::{Packing, Schedule};
+use crate::{Error, ErrorKind};
+
+/// On AMD, glibc copies data that no cache holds a quarter faster in pieces.
+const LONGEST_WHOLE_COPY: usize = 4 << 20;
+const COPY_PIECE: usize = 256 << 10;
+
+/// Work that no operation waits for.
+pub(crate) enum Chore {
+    Wake(Waker),
+    Drop(Box<dyn Send>),
+    DropKernel(Kernel),
+    Trace { span: Arc<tracing::Span>, schedule: Schedule, step: u32, what: &'static str },
+    Report(String),
+}
+
+impl Chore {
+    pub fn run(self, report: impl Fn(&str)) {
+        match self {
+            Self::Wake(waker) => waker.wake(),
+            Self::Drop(value) => drop(value),
+            Self::DropKernel(kernel) => drop(kernel),
+            Self::Trace { span, schedule, step, what } => {
+                let action = &schedule.steps()[step as usize].action;
+                tracing::trace!(target: "collecta", parent: &*span, step, %action, "{what}");
+            }
+            Self::Report(text) => report(&text),
+        }
+    }
+}
+
+/// A part of an operation. It must be given back, with what it returned.
+pub(crate) struct Job {
+    pub(super) step: u32,
+    pub(super) work: Work,
+}
+
+pub(super) enum Work {
+    Copy(Hold<2>, Copying),
+    Reduce(Hold<3>, Reducer),
+    Callback {
+        hold: Hold<1>,
+        program: Pinned<Box<dyn Program>>,
+        id: usize,
+        writable: bool,
+        received: Option<ReceivedLengths>,
+    },
+    /// Asks the program for its next stage, and compiles that.
+    Stage {
+        hold: Hold<0>,
+        program: Pinned<Box<dyn Program>>,
+        call: Call,
+        packing: Packing,
+        group: Arc<Group>,
+    },
+}
+
+/// A program's stage, compiled.
+pub(crate) struct NextStage {
+    pub(super) plan: Arc<Plan>,
+    /// `None` if it runs on the caller's.
+    pub(super) buffers: Option<StageBuffers>,
+}
+
+/// What a stage borrows from its program, which the engine now answers for.
+pub(super) struct StageBuffers {
+    pub input: RawBytes,
+    pub output: RawBytes,
+    pub messages: Vec<RawBytes>,
+    pub operator: Option<Kernel>,
+    pub inbox: Option<Box<dyn Inbox>>,
+}
+
+pub(crate) type JobResult = Result<Option<NextStage>, Error>;
+
+impl Job {
+    pub fn run(&mut self) -> JobResult {
+        match &mut self.work {
+            // SAFETY: the hold is of a copy step that is running.
+            Work::Copy(hold, copying) => unsafe { copying.run(hold.parts()) },
+            // SAFETY: the hold is of a reduce step that is running.
+            Work::Reduce(hold, reducer) => unsafe { reducer.run(hold.parts()) },
+            Work::Callback { hold, program, id, writable, received } => {
+                let [bytes] = hold.parts();
+                // SAFETY: the span is in bounds, and no unordered step writes it or, if it is
+                // writable, reads it.
+                let data = unsafe {
+                    match writable {
+                        true => CallbackData::Exclusive(bytes.as_mut_slice()),
+                        false => CallbackData::Shared(bytes.as_slice()),
+                    }
+                };
+                let received = received.as_deref().unwrap_or_default();
+                let mut context = CallbackContext { id: *id, data, received, appended: Vec::new() };
+                program.get_mut().call_back(&mut context)?;
+            }
+            Work::Stage { program, call, packing, group, .. } => {
+                let Some(stage) = program.get_mut().next_stage()? else { return Ok(None) };
+                let plan = Plan::compile(
+                    Blueprint::new(stage.schedule, stage.agreement),
+                    call,
+                    *packing,
+                    group,
+                )?;
+                if plan.needs.callback && !stage.on_callers_buffers {
+                    return Err(Error::argument(
+                        "a stage that borrows from its program cannot call it",
+                    ));
+                }
+                let buffers = (!stage.on_callers_buffers).then(|| StageBuffers {
+                    input: RawBytes::reading(stage.input),
+                    output: RawBytes::writing(stage.output),
+                    messages: stage.messages.into_iter().map(RawBytes::reading).collect(),
+                    operator: stage.operator,
+                    inbox: stage.inbox,
+                });
+                return Ok(Some(NextStage { plan: Arc::new(plan), buffers }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The error for a panic of [`run`](Self::run).
+    pub fn blame(&self, panic: &(dyn Any + Send)) -> Error {
+        let what = if let Work::Reduce(..) = self.work { "the operator" } else { "the callback" };
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref().copied());
+        Error::new(
+            ErrorKind::Panic,
+            format_args!("{what} panicked: {}", message.unwrap_or("(no message)")),
+        )
+    }
+}
+
+/// How a copy step moves its bytes. A layout comes with the size of its elements.
+pub(super) enum Copying {
+    Plain,
+    Pack(Layout, usize),
+    Unpack(Layout, usize),
+}
+
+impl Copying {
+    /// # Safety
+    /// These must be the spans of a running copy step of a checked plan, with its buffer's layout.
+    #[inline]
+    pub unsafe fn run(&self, [from, to]: [RawBytes; 2]) {
+        // SAFETY: the spans are in bounds and apart, and no unordered step uses them. On a buffer
+        // with a layout, packing leaves only whole-buffer copies to and from scratch, and the
+        // layout was checked against the buffer at the call.
+        unsafe {
+            match self {
+                Self::Pack(layout, size) => layout.pack(*size, from.start, to.start),
+                Self::Unpack(layout, size) => layout.unpack(*size, from.start, to.start),
+                Self::Plain if from.len <= LONGEST_WHOLE_COPY => {
+                    to.start.copy_from_nonoverlapping(from.start, from.len)
+                }
+                Self::Plain => {
+                    let pieces = from
+                        .as_slice()
+                        .chunks(COPY_PIECE)
+                        .zip(to.as_mut_slice().chunks_mut(COPY_PIECE));
+                    pieces.for_each(|(from, to)| to.copy_from_slice(from));
+                }
+            }
+        }
+    }
+}
+
+pub(super) enum Reducer {
+    Builtin(Builtin),
+    /// Lent by its operation.
+    User(Kernel),
+}
+
+impl Reducer {
+    /// # Safety
+    /// These must be the spans of a running reduce step of a checked plan.
+    #[inline]
+    pub unsafe fn run(&self, [left, right, into]: [RawBytes; 3]) {
+        // SAFETY: the spans are in bounds, are whole elements, coincide or are apart, and no
+        // unordered step uses them.
+        unsafe {
+            match self {
+                Self::Builtin(builtin) => {
+                    builtin.apply(left.start, right.start, into.start, into.len)
+                }
+                Self::User(kernel) => kernel.apply(left.start, right.start, into.start, into.len),
+            }
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The interpreter: what each step does when its dependencies have completed.
+
+use super::jobs::{Chore, Copying, Job, Reducer, Work};
+use super::matching::Matcher;
+use super::operation::{Lifecycle, OpKey, Phase};
+use super::ticket::{self, Ticket};
+use super::{Around, Run};
+use crate::Error;
+use crate::engine::plan::{Receiving, Room, Sending, Span, Task};
+use crate::engine::protocol::{Manner, Shortcut};
+use crate::schedule::{Action, Callback};
+
+/// A longer copy or reduction runs outside the engine's lock.
+const LONGEST_UNDER_LOCK: usize = 128 << 10;
+
+impl Run {
+    #[inline(always)]
+    pub(super) fn run_step(&mut self, around: &mut Around<'_>, key: OpKey, step: u32) {
+        let Some(op) = self.ops.get_mut(key).filter(|op| op.lifecycle == Lifecycle::Running) else {
+            return;
+        };
+        op.steps[step as usize].phase = Phase::Active;
+        if op.extras.is_some() {
+            self.trace(key, step, "started");
+        }
+        let op = &self.ops[key.slot];
+        let Task::Send(send) = op.running_plan().task(step) else {
+            return self.run_other_step(around, key, step);
+        };
+        let mut header = op.message_header(&send.envelope, send.data.len);
+        let manner = Manner { synchronous: send.synchronous, swaps: send.swaps };
+        let shortcut = op.memory.with([send.data], |[data]| {
+            // SAFETY: the span is in bounds, and no unordered step writes it.
+            let message = unsafe { data.as_slice() };
+            around.protocol.send_short(
+                around.wires,
+                (send.envelope.peer, &mut header, manner),
+                message,
+            )
+        });
+        match shortcut {
+            Shortcut::Done => self.complete(key, step),
+            other => self.post_send(around, key, step, *send, other),
+        }
+    }
+
+    #[inline(never)]
+    fn post_send(
+        &mut self,
+        around: &mut Around<'_>,
+        key: OpKey,
+        step: u32,
+        send: Sending,
+        tried: Shortcut,
+    ) {
+        if let Shortcut::Failed(error) = tried {
+            return self.fail_step(key, step, &error);
+        }
+        let op = &mut self.ops[key.slot];
+        let manner = Manner { synchronous: send.synchronous, swaps: send.swaps };
+        let envelope =
+            (send.envelope.peer, op.message_header(&send.envelope, send.data.len), manner);
+        let ticket = Ticket::new(op.memory.hold([send.data]), Some(step));
+        let run = &mut op.steps[step as usize];
+        run.post = around.protocol.send(envelope, ticket, matches!(tried, Shortcut::Leaving));
+        if let Some(invitation) = run.early.take() {
+            around.protocol.retry(&mut Matcher::new(self, around.order), invitation);
+        }
+    }
+
+    #[inline(never)]
+    fn run_other_step(&mut self, around: &mut Around<'_>, key: OpKey, step: u32) {
+        let op = &mut self.ops[key.slot];
+        match *op.running_plan().task(step) {
+            Task::Receive(receive) => self.receive(around, key, step, receive),
+            Task::Listen => {
+                op.steps[step as usize].phase = Phase::Posted;
+                self.claim_shelved(around, key.slot);
+                self.close_listener_if_due(key);
+            }
+            Task::Copy { from, to } => self.copy(key, step, from, to),
+            Task::Reduce { left, right, into } => self.reduce(key, step, [left, right, into]),
+            Task::CheckLength => self.check_length(key, step),
+            Task::Callback { .. } if op.user_code.0 => op.user_code.1.push_back(step),
+            Task::Callback { id, data, writable } => {
+                let Some(program) = op.extras().program.take() else { return };
+                let (hold, received) = (op.memory.hold([data]), op.extras().received.clone());
+                op.user_code.0 = true;
+                self.jobs.push_back(Job {
+                    step,
+                    work: Work::Callback { hold, program, id, writable, received },
+                });
+            }
+            Task::Send(_) | Task::Barrier => self.complete(key, step),
+        }
+    }
+
+    fn receive(&mut self, around: &mut Around<'_>, key: OpKey, step: u32, receive: Receiving) {
+        let op = &mut self.ops[key.slot];
+        op.steps[step as usize].phase = Phase::Posted;
+        if let Some(message) = op.steps[step as usize].early.take() {
+            around.protocol.retry(&mut Matcher::new(self, around.order), message);
+        } else if let (true, Room::Exact(span)) =
+            (receive.invites && around.protocol.may_invite(), receive.room)
+        {
+            let header = op.message_header(&receive.envelope, span.len);
+            let ticket = Ticket::new(op.memory.hold([span]), Some(step));
+            let run = &mut op.steps[step as usize];
+            run.post = around.protocol.invite(around.wires, receive.envelope.peer, header, ticket);
+            run.phase = Phase::Invited;
+        }
+    }
+
+    fn copy(&mut self, key: OpKey, step: u32, from: Span, to: Span) {
+        let op = &mut self.ops[key.slot];
+        let copying = match (op.memory.layout_of(from), op.memory.layout_of(to)) {
+            (Some(layout), _) => Copying::Pack(layout.clone(), op.call.element.size),
+            (_, Some(layout)) => Copying::Unpack(layout.clone(), op.call.element.size),
+            (None, None) => Copying::Plain,
+        };
+        if from.len > LONGEST_UNDER_LOCK {
+            return self
+                .jobs
+                .push_back(Job { step, work: Work::Copy(op.memory.hold([from, to]), copying) });
+        }
+        // SAFETY: these are the spans and the layout of a copy step that is running.
+        op.memory.with([from, to], |parts| unsafe { copying.run(parts) });
+        self.complete(key, step);
+    }
+
+    fn reduce(&mut self, key: OpKey, step: u32, spans: [Span; 3]) {
+        let op = &mut self.ops[key.slot];
+        let reducer = match op.kernel.as_ref().and_then(|kernel| kernel.builtin()) {
+            Some(builtin) => Reducer::Builtin(builtin),
+            None if op.user_code.0 => return op.user_code.1.push_back(step),
+            None => {
+                let Some(kernel) = op.kernel.take() else { return };
+                op.user_code.0 = true;
+                Reducer::User(kernel)
+            }
+        };
+        if spans[2].len > LONGEST_UNDER_LOCK || matches!(reducer, Reducer::User(_)) {
+            return self
+                .jobs
+                .push_back(Job { step, work: Work::Reduce(op.memory.hold(spans), reducer) });
+        }
+        // SAFETY: these are the spans of a reduce step that is running.
+        op.memory.with(spans, |parts| unsafe { reducer.run(parts) });
+        self.complete(key, step);
+    }
+
+    fn check_length(&mut self, key: OpKey, step: u32) {
+        let op = &self.ops[key.slot];
+        if let Action::Callback(Callback::CheckLength { receives, expected }) =
+            op.running_plan().action(step)
+        {
+            let lengths = receives.iter().map(|receive| op.steps[receive.0].received);
+            let total = lengths.fold(0, usize::saturating_add);
+            if total != *expected {
+                let error =
+                    Error::mismatch(format_args!("received {total} bytes in all, not {expected}"));
+                return self.fail_step(key, step, &error);
+            }
+        }
+        self.complete(key, step);
+    }
+
+    /// Goes on from a message of `len` bytes that is in its place, or has been `fused` into a step.
+    #[inline(always)]
+    pub(super) fn finish_receive(
+        &mut self,
+        key: OpKey,
+        step: u32,
+        len: usize,
+        fused: Option<u32>,
+        room: Option<ticket::Room>,
+    ) {
+        let op = &mut self.ops[key.slot];
+        op.steps[step as usize].received += len;
+        if op.extras.is_some() && self.deliver(key, step, len, room) {
+            return self.close_listener_if_due(key);
+        }
+        let Some(reduce) = fused else { return self.complete(key, step) };
+        // So that the receive does not put it on the agenda.
+        self.ops[key.slot].steps[reduce as usize].phase = Phase::Active;
+        self.complete(key, step);
+        self.complete(key, reduce);
+    }
+
+    /// Shows a message to the operation's callbacks or its inbox. Returns whether the step is a
+    /// receive from anyone, which goes on.
+    #[inline(never)]
+    fn deliver(&mut self, key: OpKey, step: u32, len: usize, room: Option<ticket::Room>) -> bool {
+        let op = &mut self.ops[key.slot];
+        let (shift, listens) =
+            (op.running_plan().shift, matches!(op.running_plan().task(step), Task::Listen));
+        if let Some(lengths) = &op.extras().received {
+            lengths[step as usize - shift].get_or_init(|| len);
+        }
+        if let Some(room) = room {
+            room.into_inner().deliver();
+            self.chores.extend(op.waker.take().map(Chore::Wake));
+        }
+        op.extras().landings.1 -= usize::from(listens);
+        listens
+    }
+
+    /// Marks a step of a running operation as done, and readies the steps that waited only for it.
+    #[inline(always)]
+    pub(super) fn complete(&mut self, key: OpKey, step: u32) {
+        let op = &mut self.ops[key.slot];
+        let Some(plan) = &op.plan else { return };
+        op.steps[step as usize].phase = Phase::Done;
+        for &successor in &plan.steps[step as usize].successors {
+            let run = &mut op.steps[successor as usize];
+            run.unmet -= 1;
+            if run.unmet == 0 && run.phase == Phase::Blocked {
+                self.agenda.step(key, successor);
+            }
+        }
+        op.remaining -= 1;
+        if op.remaining == 0 {
+            op.lifecycle = Lifecycle::StageDone;
+            self.agenda.advance(key);
+        }
+        if op.extras.is_some() {
+            self.trace(key, step, "completed");
+            self.close_listener_if_due(key);
+        }
+    }
+
+    #[inline(never)]
+    fn close_listener_if_due(&mut self, key: OpKey) {
+        let op = &mut self.ops[key.slot];
+        if op.lifecycle == Lifecycle::Running
+            && let Some(listener) = op.running_plan().listener
+            && op.phase(listener.step as usize) == Phase::Posted
+            && op.phase(listener.until as usize) == Phase::Done
+            && op.extras().landings.1 == 0
+        {
+            self.complete(key, listener.step);
+        }
+    }
+
+    #[inline(never)]
+    fn trace(&mut self, key: OpKey, step: u32, what: &'static str) {
+        let op = &self.ops[key.slot];
+        if let Some(span) = op.extras.as_ref().and_then(|extras| extras.span.clone()) {
+            let schedule = op.running_plan().schedule.clone();
+            self.chores.push_back(Chore::Trace { span, schedule, step, what });
+        }
+    }
+}

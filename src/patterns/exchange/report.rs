@@ -1,0 +1,63 @@
+//! What an exchange tells `tracing`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::Level;
+
+use super::Mode;
+use crate::Comm;
+
+const TARGET: &str = "collecta::exchange";
+
+/// A peer, and the bytes of its message.
+type Entry = (usize, usize);
+
+pub(super) struct Report {
+    name: Option<Arc<str>>,
+    rank: mpi::Rank,
+    sources: &'static str,
+    started: Duration,
+    sent: Vec<Entry>,
+}
+
+impl Report {
+    /// `None` unless a subscriber listens.
+    pub fn begin(
+        comm: &Comm,
+        sources: &'static str,
+        sent: impl Iterator<Item = Entry>,
+    ) -> Option<Self> {
+        tracing::event_enabled!(target: TARGET, Level::DEBUG).then(|| Self {
+            name: comm.label().map(|label| label.text.clone()),
+            rank: comm.rank(),
+            sources,
+            started: comm.engine().driver().now(),
+            sent: sent.collect(),
+        })
+    }
+
+    pub fn end(self, now: Duration, mode: Mode, received: &[Entry]) {
+        let (name, rank) = (self.name.as_deref(), self.rank);
+        for &(to, bytes) in &self.sent {
+            tracing::trace!(target: TARGET, name, rank, to, bytes, "sent");
+        }
+        for &(from, bytes) in received {
+            tracing::trace!(target: TARGET, name, rank, from, bytes, "received");
+        }
+        let bytes = |entries: &[Entry]| entries.iter().map(|&(_, bytes)| bytes).sum::<usize>();
+        tracing::debug!(
+            target: TARGET,
+            name,
+            rank,
+            %mode,
+            sources = self.sources,
+            sent = self.sent.len(),
+            sent_bytes = bytes(&self.sent),
+            received = received.len(),
+            received_bytes = bytes(received),
+            seconds = now.saturating_sub(self.started).as_secs_f64(),
+            "exchanged"
+        );
+    }
+}

@@ -1,0 +1,8 @@
+//! Patterns of communication that are built on a communicator's calls.
+
+pub mod exchange;
+mod grid;
+mod shuffle;
+
+pub use grid::{Grid, Halo, Neighbors};
+pub use shuffle::Shuffle;

@@ -1,0 +1,114 @@
+//! One pass on the user's buffers, as one cached schedule.
+
+use bytemuck::Pod;
+
+use super::Shuffle;
+use super::connections::{Connections, check_length, unconnected};
+use crate::buffer::{Buffer, BufferMut};
+use crate::comm::Part;
+use crate::engine::{Agreement, Blueprint, Call, Kind, Launch};
+use crate::schedule::{Builder, Region};
+use crate::{Error, Op};
+
+impl Shuffle {
+    pub(super) fn single_pass<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        (send, sends): (S, Part<'_>),
+        (recv, receives): (R, Part<'_>),
+        [send_counts, recv_counts]: [&[usize]; 2],
+    ) -> Op<(S, R)> {
+        let in_place = S::IS_IN_PLACE;
+        let counts = [if in_place { recv_counts } else { send_counts }, recv_counts];
+        let launch = Launch {
+            keeps_output: in_place,
+            variant: self.connections.serial << 1 | usize::from(in_place),
+            lists: counts,
+            refusal: R::IS_IN_PLACE
+                .then(|| Error::argument("`InPlace` can stand only for the send buffer")),
+            ..Launch::new(Call::new::<T>(Kind::SHUFFLE))
+        };
+        self.comm.start_pair(
+            launch,
+            (send, if in_place { Part::Nothing } else { sends }),
+            (recv, receives),
+            |launch| draw(&self.connections, counts, launch.counts(), size_of::<T>(), in_place),
+        )
+    }
+}
+
+/// An empty block travels too, so that a receiver notices any count that its peer disagrees on.
+fn draw(
+    connections: &Connections,
+    [send_counts, recv_counts]: [&[usize]; 2],
+    [send_len, recv_len]: [usize; 2],
+    element_size: usize,
+    in_place: bool,
+) -> Result<Blueprint, Error> {
+    let me = connections.rank;
+    let mut builder = Builder::new(me, connections.ranks()).element_size(element_size);
+    let output = builder.output(recv_len * element_size);
+    let input = if in_place {
+        let aside = builder.scratch(output.len);
+        builder.copy(output, aside);
+        aside
+    } else {
+        builder.input(send_len * element_size)
+    };
+    let incoming = RECEIVING.blocks(output, element_size, recv_counts, &connections.incoming)?;
+    let outgoing = SENDING.blocks(input, element_size, send_counts, &connections.outgoing)?;
+    if send_counts[me] != recv_counts[me] {
+        return Err(Error::argument(format_args!(
+            "rank {me} sends itself {} elements, but expects {}",
+            send_counts[me], recv_counts[me]
+        )));
+    }
+    for from in connections.sources().filter(|&from| from != me) {
+        builder.recv(from, incoming[from]);
+    }
+    for to in connections.destinations().filter(|&to| to != me) {
+        builder.send(to, outgoing[to]);
+    }
+    if send_counts[me] > 0 {
+        builder.copy(outgoing[me], incoming[me]);
+    }
+    Ok(Blueprint::new(builder.finish(), Agreement::default()))
+}
+
+/// The words for one side of the call.
+struct Side {
+    buffer: &'static str,
+    direction: &'static str,
+}
+
+const SENDING: Side = Side { buffer: "send", direction: "send to" };
+const RECEIVING: Side = Side { buffer: "receive", direction: "receive from" };
+
+impl Side {
+    /// Cuts a buffer into a block for each rank.
+    fn blocks(
+        &self,
+        whole: Region,
+        element_size: usize,
+        counts: &[usize],
+        mask: &[bool],
+    ) -> Result<Vec<Region>, Error> {
+        let Self { buffer, direction } = self;
+        check_length(&format!("{buffer} counts or layouts"), counts.len(), mask.len())?;
+        if let Some(peer) = (0..mask.len()).find(|&peer| counts[peer] > 0 && !mask[peer]) {
+            return Err(unconnected(direction, peer));
+        }
+        let (has, needs) = (whole.len / element_size, counts.iter().map(|&n| n as u128).sum());
+        if has as u128 != needs {
+            return Err(Error::argument(format_args!(
+                "the {buffer} buffer has {has} elements, but its counts add up to {needs}"
+            )));
+        }
+        let mut end = 0;
+        let block = |count| {
+            let start = end;
+            end += count * element_size;
+            whole.slice(start..end)
+        };
+        Ok(counts.iter().map(block).collect())
+    }
+}
