@@ -22,9 +22,9 @@
 //! - An operation takes its place in its communicator's order **at the call**, not at the first poll.
 //!   All ranks must make a communicator's calls in the same order.
 //! - Operations may complete, and be waited for, in any order. Communicators are independent.
-//! - Any poll, test or wait advances every operation on every communicator. Otherwise they stand
-//!   still, unless the [progress thread](EngineBuilder::progress_thread) is on. So wait, or call
-//!   [`Engine::drain`], before a blocking MPI call.
+//! - Any poll, test or wait advances every operation on every communicator. So does the
+//!   [progress thread](EngineBuilder::progress_thread), and so does a blocking MPI call on Open MPI
+//!   or under [`mpi::Threading::Multiple`]. Elsewhere wait, or call [`Engine::drain`], before one.
 //! - Once an operation has completed on a rank, no peer's side of it needs that rank's engine.
 //! - Dropping an [`Op`] neither blocks nor cancels. Finalizing MPI first completes all of them.
 //! - A call with a bad argument keeps its place and sends no data. It fails the operation on the

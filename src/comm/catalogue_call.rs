@@ -9,32 +9,35 @@ use super::op::Op;
 use crate::Error;
 use crate::algorithms::{Collective, Counts, Problem};
 use crate::buffer::{Buffer, BufferMut};
-use crate::engine::{Blueprint, Call, Kind, Launch};
+use crate::engine::{Blueprint, Gist, Kind, Launch};
 use crate::op::{Kernel, Operator, erase};
 
 /// The bit of a launch's variant that says that a call with two buffers does without one.
 const IN_PLACE: usize = 1;
 
 /// A call of a collective of the catalogue, without its buffers.
-pub(super) struct Catalogued<'a>(Collective, Launch<'a>);
+pub(super) struct Catalogued<'a> {
+    collective: Collective,
+    gist: Gist<'a>,
+    kernel: Option<Kernel>,
+}
 
 impl<'a> Catalogued<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new<T>(collective: Collective) -> Self {
-        Self(collective, Launch::new(Call::new::<T>(Kind::of(collective))))
+        Self { collective, gist: Gist::new::<T>(Kind::of(collective)), kernel: None }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn reducing<T: Pod>(collective: Collective, operator: impl Operator<T>) -> Self {
-        let (mut call, kernel) = (Self::new::<T>(collective), erase(operator));
-        (call.1.call.operator, call.1.kernel) = (Some(kernel.facts()), Some(kernel));
-        call
+        let kernel = erase(operator);
+        let gist = Gist { operator: Some(kernel.facts()), ..Gist::new::<T>(Kind::of(collective)) };
+        Self { collective, gist, kernel: Some(kernel) }
     }
 
     #[inline(always)]
-    pub fn root(mut self, root: Rank) -> Self {
-        self.1.call.root = Some(root);
-        self
+    pub fn root(self, root: Rank) -> Self {
+        Self { gist: Gist { root: Some(root), ..self.gist }, ..self }
     }
 
     #[inline(always)]
@@ -43,25 +46,37 @@ impl<'a> Catalogued<'a> {
     }
 
     #[inline(always)]
-    pub fn peer_counts(mut self, send: &'a [usize], recv: &'a [usize]) -> Self {
-        self.1.lists = [send, recv];
-        self
+    pub fn peer_counts(self, send: &'a [usize], recv: &'a [usize]) -> Self {
+        Self { gist: Gist { lists: [send, recv], ..self.gist }, ..self }
     }
 }
 
+/// A sprint needs a cached plan, so only a call that has been found right can be one.
 impl Comm {
     /// Starts a collective that works on one buffer.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_one<T: Pod, B: BufferMut<T>>(
         &self,
-        Catalogued(collective, mut launch): Catalogued<'_>,
+        Catalogued { collective, mut gist, kernel }: Catalogued<'_>,
         buffer: B,
     ) -> Op<B> {
-        launch.variant = self.variant(false);
-        launch.keeps_output =
-            collective != Collective::Broadcast || launch.call.root == Some(self.rank());
-        launch.refusal =
+        gist.variant = self.variant(B::IS_IN_PLACE);
+        gist.keeps_output = collective != Collective::Broadcast || gist.root == Some(self.rank());
+        self.sprint_one(gist, buffer)
+            .unwrap_or_else(|buffer| self.launch_on_one(collective, gist, kernel, buffer))
+    }
+
+    #[inline(never)]
+    fn launch_on_one<T: Pod, B: BufferMut<T>>(
+        &self,
+        collective: Collective,
+        gist: Gist<'_>,
+        kernel: Option<Kernel>,
+        buffer: B,
+    ) -> Op<B> {
+        let refusal =
             B::IS_IN_PLACE.then(|| Error::argument("the only buffer cannot be `InPlace`"));
+        let launch = Launch { kernel, refusal, ..gist.into() };
         self.start_within(launch, buffer, [Part::Nothing, Part::All], |launch| {
             self.draw(collective, launch)
         })
@@ -81,36 +96,61 @@ impl Comm {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call_on_parts<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
         &self,
-        Catalogued(collective, mut launch): Catalogued<'_>,
+        Catalogued { collective, mut gist, kernel }: Catalogued<'_>,
         (send, sends): (S, Part<'_>),
         (recv, receives): (R, Part<'_>),
     ) -> Op<(S, R)> {
         let scatters = matches!(collective, Collective::Scatter | Collective::Scatterv);
-        let off_root = launch.call.root.is_some_and(|root| root != self.rank());
+        let off_root = gist.root.is_some_and(|root| root != self.rank());
         // Off the root, a scatter sends nothing and a gather receives nothing.
         let (has_input, has_output) = (!(off_root && scatters), !off_root || scatters);
         let (send_in_place, recv_in_place) =
             (S::IS_IN_PLACE && has_input, R::IS_IN_PLACE && has_output);
         let in_place = send_in_place || recv_in_place;
-        (launch.variant, launch.keeps_output) = (self.variant(in_place), in_place);
-        if in_place && (off_root || if scatters { send_in_place } else { recv_in_place }) {
-            launch.refusal = Some(Error::argument(match launch.call.root {
-                None => "`InPlace` can stand only for the send buffer",
-                Some(_) if scatters => "`InPlace` can stand only for the root's receive buffer",
-                Some(_) => "`InPlace` can stand only for the root's send buffer",
-            }));
-        }
-        let sends = if has_input && !S::IS_IN_PLACE { sends } else { Part::Nothing };
-        let receives = if has_output { receives } else { Part::Nothing };
+        (gist.variant, gist.keeps_output) = (self.variant(in_place), in_place);
+        let is_misplaced =
+            in_place && (off_root || if scatters { send_in_place } else { recv_in_place });
+        let refusal = is_misplaced.then_some(match gist.root {
+            None => "`InPlace` can stand only for the send buffer",
+            Some(_) if scatters => "`InPlace` can stand only for the root's receive buffer",
+            Some(_) => "`InPlace` can stand only for the root's send buffer",
+        });
+        let uses = [has_input && !S::IS_IN_PLACE, has_output];
+        let buffers = match (sends, receives, refusal) {
+            (Part::All, Part::All, None) => self.sprint_pair(gist, (send, recv), uses),
+            _ => Err((send, recv)),
+        };
+        let parts = [
+            if uses[0] { sends } else { Part::Nothing },
+            if uses[1] { receives } else { Part::Nothing },
+        ];
+        buffers.unwrap_or_else(|buffers| {
+            self.launch_on_pair(Catalogued { collective, gist, kernel }, refusal, buffers, parts)
+        })
+    }
+
+    #[inline(never)]
+    fn launch_on_pair<T: Pod, S: Buffer<T>, R: BufferMut<T>>(
+        &self,
+        Catalogued { collective, gist, kernel }: Catalogued<'_>,
+        refusal: Option<&str>,
+        (send, recv): (S, R),
+        [sends, receives]: [Part<'_>; 2],
+    ) -> Op<(S, R)> {
+        let launch = Launch { kernel, refusal: refusal.map(Error::argument), ..gist.into() };
         self.start_pair(launch, (send, sends), (recv, receives), |launch| {
             self.draw(collective, launch)
         })
     }
 
-    #[inline]
-    pub(super) fn call_bare(&self, Catalogued(collective, mut launch): Catalogued<'_>) -> Op<()> {
-        launch.variant = self.variant(false);
-        self.start_bare(launch, |launch| self.draw(collective, launch))
+    pub(super) fn call_bare(
+        &self,
+        Catalogued { collective, mut gist, .. }: Catalogued<'_>,
+    ) -> Op<()> {
+        gist.variant = self.variant(false);
+        self.sprint_bare(gist).unwrap_or_else(|()| {
+            self.start_bare(gist.into(), |launch| self.draw(collective, launch))
+        })
     }
 
     #[inline(always)]

@@ -10,8 +10,8 @@ use super::communicator::Comm;
 use super::op::{Held, Op};
 use super::planner::check_element;
 use crate::Error;
-use crate::buffer::{Binding, Buffer, BufferMut, Layout, Pinned};
-use crate::engine::{Blueprint, Call, Launch, OpKey, Program};
+use crate::buffer::{Binding, Buffer, BufferMut, Layout, Pinned, Storage};
+use crate::engine::{Blueprint, Call, Gist, Launch, OpKey, Program};
 
 /// Which elements of a buffer an operation uses.
 #[derive(Clone, Copy)]
@@ -74,6 +74,66 @@ fn narrow(
     Ok(())
 }
 
+fn surrender_pair<S: Storage, R: Storage>((send, recv): &mut (S, R)) -> Box<dyn Send> {
+    Box::new((send.surrender(), recv.surrender()))
+}
+
+/// Short calls. Each gives the buffers back unless the call has a tape and the engine is idle.
+impl Comm {
+    /// Only the buffers that it `uses` take part.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn sprint_pair<S: Storage, R: Storage>(
+        &self,
+        gist: Gist<'_>,
+        buffers: (S, R),
+        uses: [bool; 2],
+    ) -> Result<Op<(S, R)>, (S, R)> {
+        let bind = |(send, recv): &mut (S, R)| {
+            (
+                if uses[0] { send.bind() } else { Binding::NONE },
+                if uses[1] { recv.bind() } else { Binding::NONE },
+            )
+        };
+        // SAFETY: the buffers own the memory of their bindings, and surrender it.
+        unsafe { self.sprint(gist, buffers, bind, surrender_pair) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn sprint_one<B: Storage>(&self, gist: Gist<'_>, buffer: B) -> Result<Op<B>, B> {
+        // SAFETY: the buffer owns the memory of its binding, and surrenders it.
+        unsafe { self.sprint(gist, buffer, |buffer| (Binding::NONE, buffer.bind()), B::surrender) }
+    }
+
+    #[inline(always)]
+    pub(super) fn sprint_bare(&self, gist: Gist<'_>) -> Result<Op<()>, ()> {
+        // SAFETY: there is no memory to keep.
+        unsafe { self.sprint(gist, (), |()| (Binding::NONE, Binding::NONE), |()| Box::new(())) }
+    }
+
+    /// # Safety
+    /// The buffers, or what they surrender, must keep the memory that they bind, for nothing else.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn sprint<B>(
+        &self,
+        gist: Gist<'_>,
+        buffers: B,
+        bind: impl FnOnce(&mut B) -> (Binding, Binding),
+        surrender: fn(&mut B) -> Box<dyn Send>,
+    ) -> Result<Op<B>, B> {
+        if is_traced() {
+            return Err(buffers);
+        }
+        let (mut buffers, driver) = (Pinned::new(buffers), self.engine().driver());
+        let (input, output) = bind(buffers.get_mut());
+        // SAFETY: the `Op` owns the buffers until the operation ends, or surrenders them.
+        match unsafe { driver.start_sprint(self.context(), gist, [&input, &output], self.label()) }
+        {
+            Some(key) => Ok(Op::sprinting(driver.clone(), key, Held::Buffers(buffers, surrender))),
+            None => Err(buffers.into_inner()),
+        }
+    }
+}
+
 impl Comm {
     /// Starts an operation on parts of a send buffer and a receive buffer.
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -89,10 +149,7 @@ impl Comm {
         (launch.input, launch.output) = (send.bind(), recv.bind());
         // SAFETY: the `Op` owns both buffers until the operation ends, or surrenders them.
         let key = unsafe { self.start::<T>(&mut launch, [sends, receives], draw) };
-        self.op(
-            key,
-            Held::Buffers(buffers, |(send, recv)| Box::new((send.surrender(), recv.surrender()))),
-        )
+        self.op(key, Held::Buffers(buffers, surrender_pair))
     }
 
     /// Starts an operation that sends one part of a buffer and receives into another. The first is
@@ -155,12 +212,14 @@ impl Comm {
         [sends, receives]: [Part<'_>; 2],
         draw: impl Draw,
     ) -> Result<OpKey, Error> {
+        if let Err(error) = check_element::<T>() {
+            launch.refusal = Some(error);
+        }
         let size = size_of::<T>();
-        launch.require(check_element::<T>());
         if launch.refusal.is_none() {
             let selected = sends.select(&mut launch.input, size, false);
-            let selected = selected.and_then(|()| receives.select(&mut launch.output, size, true));
-            launch.require(selected);
+            launch.refusal =
+                selected.and_then(|()| receives.select(&mut launch.output, size, true)).err();
         }
         // Where one buffer is on both sides, packing is what keeps the two apart.
         if launch.refusal.is_none() && launch.input.bytes.start != launch.output.bytes.start {
@@ -180,7 +239,7 @@ impl Comm {
         draw: Option<impl Draw>,
     ) -> Result<OpKey, Error> {
         launch.call.label = self.label().cloned();
-        if tracing::span_enabled!(target: "collecta", tracing::Level::DEBUG) {
+        if is_traced() {
             launch.span = Some(self.span(&launch.call));
         }
         // SAFETY: the caller's promise.
@@ -195,4 +254,9 @@ impl Comm {
             tracing::debug_span!(target: "collecta", "operation", collective, sequence, rank = self.rank(), root = call.root, label),
         )
     }
+}
+
+#[inline(always)]
+fn is_traced() -> bool {
+    tracing::span_enabled!(target: "collecta", tracing::Level::DEBUG)
 }

@@ -23,6 +23,7 @@ pub struct Op<B> {
     key: Result<OpKey, Error>,
     /// `None` once the result has been taken.
     held: Option<Held<B>>,
+    may_be_sprint: bool,
 }
 
 /// Makes an operation's result from its program, which is absent if that could not be had back.
@@ -41,7 +42,12 @@ impl<B> Unpin for Op<B> {}
 impl<B> Op<B> {
     #[inline]
     pub(super) fn new(driver: Handle, key: Result<OpKey, Error>, held: Held<B>) -> Self {
-        Self { driver, key, held: Some(held) }
+        Self { driver, key, held: Some(held), may_be_sprint: false }
+    }
+
+    #[inline]
+    pub(super) fn sprinting(driver: Handle, key: OpKey, held: Held<B>) -> Self {
+        Self { driver, key: Ok(key), held: Some(held), may_be_sprint: true }
     }
 
     /// The key of an operation that the engine still knows.
@@ -77,12 +83,32 @@ impl<B> Op<B> {
     /// `None` if the result has been taken.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn wait_for_result(&mut self) -> Option<(B, Result<(), Error>)> {
+        self.finish_sprint().or_else(|| self.wait_in_full())
+    }
+
+    /// The result of a short call whose peers are prompt.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn finish_sprint(&mut self) -> Option<(B, Result<(), Error>)> {
+        let (&Ok(key), Some(Held::Buffers(..))) = (&self.key, &self.held) else { return None };
+        match self.held.take_if(|_| {
+            std::mem::take(&mut self.may_be_sprint) && self.driver.finish_sprint(key)
+        })? {
+            Held::Buffers(buffers, _) => Some((buffers.into_inner(), Ok(()))),
+            Held::Program(_) => None,
+        }
+    }
+
+    #[inline(never)]
+    fn wait_in_full(&mut self) -> Option<(B, Result<(), Error>)> {
         let outcome = self.live_key().map(|key| self.driver.wait(key));
         self.conclude(outcome)
     }
 
     /// `None` if the result has been taken.
     pub(super) fn poll_result(&mut self, waker: &Waker) -> Poll<Option<(B, Result<(), Error>)>> {
+        if let Some(result) = self.finish_sprint() {
+            return Poll::Ready(Some(result));
+        }
         let outcome = match self.live_key() {
             Some(key) => {
                 let ended = std::task::ready!(self.driver.poll_until(key, None, waker));

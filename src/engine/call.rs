@@ -100,6 +100,11 @@ impl Label {
     pub fn new(text: Arc<str>) -> Arc<Self> {
         Arc::new(Self { digest: digest(("label", &text)), text })
     }
+
+    #[inline(always)]
+    pub(super) fn digest(&self) -> u32 {
+        self.digest
+    }
 }
 
 /// What the caller said about one operation, apart from its data. All ranks must say the same.

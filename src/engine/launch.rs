@@ -2,12 +2,47 @@
 
 use std::sync::Arc;
 
-use super::call::Call;
+use super::call::{Call, Element, Kind};
 use super::program::Program;
 use crate::Error;
 use crate::buffer::Binding;
-use crate::op::Kernel;
+use crate::op::{Kernel, OperatorFacts};
 use crate::schedule::Packing;
+
+/// The part of a launch that needs no destructor, and so can stay in registers. With the buffers'
+/// lengths it decides the first plan, and it is all that a sprint needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Gist<'a> {
+    pub kind: Kind,
+    pub root: Option<i32>,
+    pub element: &'static Element,
+    pub operator: Option<&'static OperatorFacts>,
+    pub keeps_output: bool,
+    pub variant: usize,
+    pub lists: [&'a [usize]; 2],
+}
+
+impl Gist<'_> {
+    #[inline(always)]
+    pub fn new<T>(kind: Kind) -> Self {
+        let (element, lists) = (Element::of::<T>(), [&[][..]; 2]);
+        Self { kind, root: None, element, operator: None, keeps_output: true, variant: 0, lists }
+    }
+}
+
+impl<'a> From<Gist<'a>> for Launch<'a> {
+    #[inline(always)]
+    fn from(
+        Gist { kind, root, element, operator, keeps_output, variant, lists }: Gist<'a>,
+    ) -> Self {
+        Self {
+            keeps_output,
+            variant,
+            lists,
+            ..Self::new(Call { kind, root, element, operator, label: None })
+        }
+    }
+}
 
 /// All that there is to say about an operation that is to start.
 pub(crate) struct Launch<'a> {
@@ -27,7 +62,7 @@ pub(crate) struct Launch<'a> {
     pub refusal: Option<Error>,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(call: Call) -> Self {
         Self {
@@ -44,12 +79,13 @@ impl Launch<'_> {
         }
     }
 
-    /// Refuses the call if `checked` is its first error.
     #[inline(always)]
-    pub fn require(&mut self, checked: Result<(), Error>) {
-        if let Err(error) = checked {
-            self.refusal.get_or_insert(error);
-        }
+    pub(super) fn gist(&self) -> Gist<'a> {
+        let (
+            &Self { keeps_output, variant, lists, .. },
+            &Call { kind, root, element, operator, .. },
+        ) = (self, &self.call);
+        Gist { kind, root, element, operator, keeps_output, variant, lists }
     }
 
     /// The elements that take part in the input and in the output.

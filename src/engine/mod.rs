@@ -20,7 +20,7 @@ pub(crate) use call::{Call, Element, Kind, Label, hash};
 pub use diagnose::{Status, StepState};
 pub(crate) use driver::{Driver, Handle, Helper, ThreadMark, finalized};
 pub(crate) use group::Group;
-pub(crate) use launch::Launch;
+pub(crate) use launch::{Gist, Launch};
 pub(crate) use order::{ContextKey, Lineage, Place};
 pub(crate) use plan::{Agreement, Blueprint};
 pub use program::CallbackContext;

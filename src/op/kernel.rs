@@ -67,6 +67,19 @@ impl Builtin {
     }
 }
 
+impl OperatorFacts {
+    #[inline]
+    pub(crate) fn builtin(&self) -> Option<Builtin> {
+        self.builtin
+    }
+
+    /// The kernel of a built-in operator, which has no state.
+    #[inline]
+    pub(crate) fn kernel(&'static self) -> Option<Kernel> {
+        self.builtin.map(|_| Kernel { facts: self, closure: None })
+    }
+}
+
 impl Kernel {
     #[inline]
     pub(crate) fn facts(&self) -> &'static OperatorFacts {

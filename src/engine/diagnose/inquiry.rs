@@ -87,10 +87,9 @@ pub(super) fn answer(
 
 /// What this rank is doing, for one that waits for it on the communicator `context`.
 fn occupation(run: &Run, context: u64) -> String {
-    /// The first slots are the ones in use, unless very many operations have been outstanding.
-    const SEARCHED: usize = 64;
-    let live = run.operations().iter().take(SEARCHED).filter(|op| op.is_live());
-    live.min_by_key(|op| (op.name().0 != context, op.name().1)).map_or(String::new(), |op| {
+    /// Only so many slots are searched, which is all of them unless very many are outstanding.
+    const SEARCHED: usize = 1024;
+    run.operations().iter().take(SEARCHED).find(|op| op.is_live()).map_or(String::new(), |op| {
         let place = if op.name().0 == context { "" } else { " on another communicator" };
         format!("; it is in {}{place}", op.title())
     })

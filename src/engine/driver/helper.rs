@@ -164,7 +164,7 @@ impl Driver {
         let mut pace = Pace::default();
         loop {
             // A caller that has the lock is doing the work.
-            let Some(mut state) = self.state.try_lock() else {
+            let Some(mut state) = self.try_lock() else {
                 thread::park_timeout(if helper == Helper::Progress {
                     SHORTEST_NAP * 4
                 } else {

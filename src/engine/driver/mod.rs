@@ -20,14 +20,15 @@ pub(crate) use helper::Helper;
 use helper::Helping;
 use rooms::Rooms;
 
+use super::call::Label;
 use super::diagnose::Status;
 use super::group::Group;
-use super::launch::Launch;
+use super::launch::{Gist, Launch};
 use super::order::{ContextKey, Lineage};
-use super::plan::{Blueprint, Plan};
-use super::run::{Chore, Lifecycle, OpKey};
+use super::plan::{Blueprint, Plan, PlanKey, Way};
+use super::run::{Chore, Entrant, Interruption, Lifecycle, OpKey};
 use super::settings::Settings;
-use crate::buffer::Ticket;
+use crate::buffer::{Binding, Ticket};
 use crate::transport::{Host, Links, Wire};
 use crate::{Error, ErrorKind};
 
@@ -47,6 +48,15 @@ struct State {
 }
 
 type Locked<'a> = SpinMutexGuard<'a, State>;
+
+/// Only the start of a call and its wait know of sprints. All others see an operation.
+#[inline(always)]
+fn without_sprint(mut state: Locked<'_>) -> Locked<'_> {
+    if state.rooms.sprint().is_some() {
+        state.rooms.end_sprint(Interruption::default());
+    }
+    state
+}
 
 pub(crate) struct Driver {
     /// A yielding lock, because releasing it is a plain store. An atomic one would wait until the
@@ -114,7 +124,11 @@ impl Driver {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn lock(&self) -> Locked<'_> {
-        self.state.lock()
+        without_sprint(self.state.lock())
+    }
+
+    fn try_lock(&self) -> Option<Locked<'_>> {
+        self.state.try_lock().map(without_sprint)
     }
 
     pub fn now(&self) -> Duration {
@@ -190,6 +204,59 @@ impl Driver {
         }
     }
 
+    /// Starts a call as a sprint, if it can be one.
+    ///
+    /// # Safety
+    /// The memory of the buffers must stay alive, and be used by nothing else, until the call has ended.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn start_sprint(
+        &self,
+        context: ContextKey,
+        gist: Gist<'_>,
+        buffers: [&Binding; 2],
+        label: Option<&Arc<Label>>,
+    ) -> Option<OpKey> {
+        let is_plain = |buffer: &Binding| {
+            buffer.layout.is_none()
+                && buffer
+                    .loan
+                    .is_none_or(|loan| loan.engine == self.address() && loan.scope.is_some())
+        };
+        if !is_plain(buffers[0]) || !is_plain(buffers[1]) {
+            return None;
+        }
+        let (key, [input, output]) = (PlanKey::new(gist, buffers), buffers);
+        self.admit_entrant(
+            context,
+            &Entrant {
+                key,
+                buffers: [input.bytes, output.bytes],
+                loans: [input.loan, output.loan],
+                label,
+            },
+        )
+    }
+
+    fn admit_entrant(&self, context: ContextKey, entrant: &Entrant<'_>) -> Option<OpKey> {
+        if !self.is_owner() {
+            return None;
+        }
+        let (mut state, in_flight) = (self.lock(), NoUnwinding);
+        let key = state.rooms.start_sprint(context, entrant);
+        if key.is_some() {
+            self.may_be_busy.store(true, Relaxed);
+            Helping::alert(&mut state, false);
+            drop(self.run_errands(state));
+        }
+        in_flight.end();
+        key
+    }
+
+    /// Tells this engine from all others that are alive.
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     /// Starts an operation. `draw` gives its first plan, if it has one and that is not cached. An
     /// error means that it has taken no place in the sequence.
     ///
@@ -209,11 +276,11 @@ impl Driver {
         }
         let (mut state, is_long) =
             (self.lock(), launch.input.bytes.len + launch.output.bytes.len >= WORTH_A_WAKE_UP);
-        let mut has_plan = false;
+        let mut way = None;
         if let Some(draw) = draw.filter(|_| launch.refusal.is_none()) {
-            has_plan = state.rooms.find_plan(context, launch);
-            if !has_plan {
-                (state, has_plan) = self.compile(state, context, launch, draw);
+            way = state.rooms.find_plan(context, &plan_key(launch));
+            if way.is_none() {
+                (state, way) = self.compile(state, context, launch, draw);
             }
         }
         if state.rooms.order.is_leaving() {
@@ -221,17 +288,17 @@ impl Driver {
             return Err(finalized());
         }
         let in_flight = NoUnwinding;
-        let key = state.rooms.start(context, launch, has_plan);
+        let key = state.rooms.start(context, launch, way);
         let mut state = self.run_errands(state);
         if state.rooms.run.outstanding() > 0 {
             self.may_be_busy.store(true, Relaxed);
-            Helping::alert(&mut state, is_long || !has_plan);
+            Helping::alert(&mut state, is_long || way.is_none());
         }
         in_flight.end();
         Ok(key)
     }
 
-    /// Builds and checks a plan, outside the lock. Returns whether there is one.
+    /// Builds and checks a plan, outside the lock, or else refuses the launch.
     #[cold]
     fn compile<'a>(
         &'a self,
@@ -239,23 +306,20 @@ impl Driver {
         context: ContextKey,
         launch: &mut Launch<'_>,
         draw: impl FnOnce(&Launch<'_>) -> Result<Blueprint, Error>,
-    ) -> (Locked<'a>, bool) {
+    ) -> (Locked<'a>, Option<Way>) {
         let group = state.rooms.order.group(context).clone();
         drop(state);
         let plan = draw(launch)
             .and_then(|blueprint| Plan::compile(blueprint, &launch.call, launch.packing(), &group));
         let mut state = self.lock();
-        match plan {
-            Ok(plan) => state.rooms.keep_plan(context, launch, plan),
-            Err(error) => launch.refusal = Some(error),
-        }
-        (state, launch.refusal.is_none())
+        let way = plan.map(|plan| state.rooms.keep_plan(context, plan_key(launch), plan));
+        (state, way.map_err(|error| launch.refusal = Some(error)).ok())
     }
 
     fn check_loans(&self, launch: &mut Launch<'_>) {
         for loan in [&mut launch.input.loan, &mut launch.output.loan] {
             let refusal = match *loan {
-                Some(Ticket { engine, .. }) if engine != std::ptr::from_ref(self).addr() => {
+                Some(Ticket { engine, .. }) if engine != self.address() => {
                     Error::argument("the buffer was lent by the scope of another engine")
                 }
                 Some(Ticket { scope: None, .. }) => nested_wait(),
@@ -315,12 +379,12 @@ impl Driver {
     }
 
     pub fn next_sequence(&self, context: ContextKey) -> u64 {
-        self.lock().rooms.order.next_sequence(context)
+        self.lock().rooms.order.next_name(context).1
     }
 
     pub fn open_scope(&self) -> Ticket {
         let scope = (Nested::current() == Nested::No).then(|| self.lock().rooms.run.open_scope());
-        Ticket { engine: std::ptr::from_ref(self).addr(), scope }
+        Ticket { engine: self.address(), scope }
     }
 
     pub fn status(&self, key: OpKey) -> Option<Status> {
@@ -335,6 +399,11 @@ impl Driver {
         pending.sort_by_key(|op| (op.lifecycle() == Lifecycle::Queued, op.context(), op.name().1));
         pending.into_iter().map(Status::of).collect()
     }
+}
+
+#[inline(always)]
+fn plan_key<'a>(launch: &Launch<'a>) -> PlanKey<'a> {
+    PlanKey::new(launch.gist(), [&launch.input, &launch.output])
 }
 
 #[cold]

@@ -8,9 +8,11 @@ use crate::engine::diagnose::{Diagnosis, RollCall, report_unclaimed};
 use crate::engine::group::Group;
 use crate::engine::launch::Launch;
 use crate::engine::order::{ContextKey, Lineage, Order};
-use crate::engine::plan::{Plan, PlanCache};
+use crate::engine::plan::{Plan, PlanCache, PlanKey, Way};
 use crate::engine::protocol::{Event, Protocol};
-use crate::engine::run::{Around, Job, JobResult, Matcher, OpKey, Run, Ticket};
+use crate::engine::run::{
+    Around, Entrant, Halt, Interruption, Job, JobResult, Matcher, OpKey, Run, Sprint, Ticket,
+};
 use crate::engine::settings::{Limits, Settings};
 use crate::transport::{FrameKind, Links, Parting, Wire, Wires};
 
@@ -20,6 +22,7 @@ pub(super) struct Rooms {
     pub order: Order,
     protocol: Protocol<Ticket>,
     pub run: Run,
+    sprint: Sprint,
     diagnosis: Diagnosis,
     wires: Wires,
     limits: Limits,
@@ -45,6 +48,7 @@ impl Rooms {
             order: Order::new(settings),
             protocol: Protocol::new(settings),
             run: Run::new(settings),
+            sprint: Sprint::new(),
             diagnosis: Diagnosis::new(settings),
             wires: Wires::default(),
             limits: settings.limits,
@@ -71,21 +75,87 @@ impl Rooms {
     }
 
     #[inline(always)]
-    pub fn find_plan(&mut self, context: ContextKey, launch: &Launch<'_>) -> bool {
-        self.plans[context.index()].find(launch)
+    pub fn find_plan(&mut self, context: ContextKey, key: &PlanKey<'_>) -> Option<Way> {
+        self.plans[context.index()].find(key)
     }
 
-    pub fn keep_plan(&mut self, context: ContextKey, launch: &Launch<'_>, plan: Plan) {
-        self.plans[context.index()].insert(launch, plan, &self.limits);
+    pub fn keep_plan(&mut self, context: ContextKey, key: PlanKey<'_>, plan: Plan) -> Way {
+        self.plans[context.index()].insert(key, plan, &self.limits)
     }
 
-    /// An operation that `has_plan` runs the one just found or kept.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn start(&mut self, context: ContextKey, launch: &mut Launch<'_>, has_plan: bool) -> OpKey {
-        let plan = self.plans[context.index()].latest().filter(|_| has_plan);
+    pub fn start(
+        &mut self,
+        context: ContextKey,
+        launch: &mut Launch<'_>,
+        way: Option<Way>,
+    ) -> OpKey {
+        let plan = way.and_then(|way| self.plans[context.index()].get(way));
         let key = self.run.start(around!(self), context, launch, plan);
         self.settle();
         key
+    }
+
+    /// Starts a call as a sprint, if it can be one.
+    #[inline(always)]
+    pub fn start_sprint(&mut self, context: ContextKey, entrant: &Entrant<'_>) -> Option<OpKey> {
+        if self.run.outstanding() > 0 || self.order.is_leaving() {
+            return None;
+        }
+        let plans = &mut self.plans[context.index()];
+        let way = plans.find(&entrant.key)?;
+        let plan = plans.get(way)?;
+        let key = self
+            .sprint
+            .begin(&self.run, around!(self), (context, way), plan, entrant)
+            .then(|| self.sprint.key())?;
+        match self.sprint.advance(around!(self), plan, [0, 0]) {
+            Halt::Interrupted(left) => self.interrupt_sprint(left),
+            _ => self.sprint.record(&mut self.run, plan),
+        }
+        key
+    }
+
+    #[inline(always)]
+    pub fn sprint(&self) -> Option<OpKey> {
+        self.sprint.key()
+    }
+
+    /// Runs the sprint to its end, or else makes it an operation. Returns whether it has ended.
+    #[inline(always)]
+    pub fn finish_sprint(&mut self) -> bool {
+        /// About 3 µs for a lane and for a network. A peer that is later hides an operation's cost.
+        const LOOKS: [u32; 2] = [4096, 64];
+        let (context, way) = self.sprint.plan();
+        let Some(plan) = self.plans[context.index()].get(way) else { return false };
+        let looks = if self.wires.spins() > 0 { LOOKS } else { [1, 1] };
+        match self.sprint.advance(around!(self), plan, looks) {
+            Halt::Done => {
+                self.sprint.finish(around!(self));
+                self.settle();
+                return true;
+            }
+            Halt::Waiting => self.interrupt_sprint(Interruption::default()),
+            Halt::Interrupted(left) => self.interrupt_sprint(left),
+        }
+        false
+    }
+
+    #[cold]
+    fn interrupt_sprint(&mut self, mut left: Interruption) {
+        let broken = left.broken.take();
+        self.end_sprint(left);
+        broken.map(|error| self.on_broken(error));
+        self.settle();
+    }
+
+    /// Turns the sprint into an operation.
+    #[cold]
+    pub fn end_sprint(&mut self, left: Interruption) {
+        let (context, way) = self.sprint.plan();
+        if let Some(plan) = self.plans[context.index()].get(way) {
+            self.sprint.become_operation(&mut self.run, around!(self), plan, left);
+        }
     }
 
     pub fn finish_job(&mut self, job: Job, result: JobResult) {

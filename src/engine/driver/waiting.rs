@@ -127,12 +127,35 @@ impl Driver {
                 break;
             }
         }
-        if state.rooms.run.outstanding() > 0 {
+        if state.rooms.run.outstanding() > 0 || self.owes_answers(&state) {
             state = self.serve_the_rest(state);
         }
         state.helping.end_wait();
         in_flight.end();
         state
+    }
+
+    /// Whether it is time to look for peers that wait on a communicator which this rank has dropped.
+    #[inline(always)]
+    fn owes_answers(&self, state: &Locked<'_>) -> bool {
+        state.rooms.order.has_dropped() && self.host.now() >= state.last_round + IDLE_ROUND_INTERVAL
+    }
+
+    /// Runs the operation to its end if it is a sprint, its peers are prompt, and nothing stands in
+    /// the way. Returns whether it has so succeeded, which spends its key. If not, wait or poll for it.
+    pub fn finish_sprint(&self, key: OpKey) -> bool {
+        if Nested::current() != Nested::No || !self.is_owner() {
+            return false;
+        }
+        let mut state = self.state.lock();
+        if state.rooms.sprint() != Some(key) || self.owes_answers(&state) {
+            return false;
+        }
+        let in_flight = NoUnwinding;
+        let is_done = state.rooms.finish_sprint();
+        drop(self.run_errands(state));
+        in_flight.end();
+        is_done
     }
 
     /// Gives the other operations and the watchdog their turn, however short the caller's waits.
@@ -167,8 +190,7 @@ impl Driver {
 
     /// Lets the peers that wait on a communicator which this rank has dropped find that out.
     pub(super) fn answer_while_idle<'a>(&'a self, state: Locked<'a>) -> Locked<'a> {
-        let now = self.host.now();
-        if now >= state.last_round + IDLE_ROUND_INTERVAL { self.round(state, now).0 } else { state }
+        if self.owes_answers(&state) { self.round(state, self.now()).0 } else { state }
     }
 
     /// Advances all operations a little, from inside a call of the program's own to MPI, if this
@@ -177,7 +199,7 @@ impl Driver {
         if !self.may_be_busy.load(Relaxed) || Nested::current() != Nested::No || !self.is_owner() {
             return;
         }
-        let Some(state) = self.state.try_lock() else { return };
+        let Some(state) = self.try_lock() else { return };
         if state.rooms.run.outstanding() == 0 {
             return self.may_be_busy.store(false, Relaxed);
         }

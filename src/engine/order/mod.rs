@@ -151,6 +151,7 @@ impl Order {
     }
 
     /// Whether a peer may be waiting for an answer that only this rank can give.
+    #[inline(always)]
     pub fn has_dropped(&self) -> bool {
         self.has_dropped
     }
@@ -179,8 +180,11 @@ impl Order {
         &self.contexts[key.0].lineage
     }
 
-    pub fn next_sequence(&self, key: ContextKey) -> u64 {
-        self.contexts[key.0].next_sequence
+    /// The name that the communicator's next operation will have.
+    #[inline(always)]
+    pub fn next_name(&self, key: ContextKey) -> OperationName {
+        let context = &self.contexts[key.0];
+        (context.id, context.next_sequence)
     }
 
     /// Gives an operation the next place. Returns its name, and whether the window admits it now.
@@ -199,7 +203,8 @@ impl Order {
         (name, is_admitted)
     }
 
-    /// Gives the next place to a call that is wrong. It is past at once, and waits for no window.
+    /// Gives the next place to a call that is wrong or is done. It is past at once.
+    #[inline(always)]
     pub fn skip(&mut self, key: ContextKey) -> OperationName {
         let context = &mut self.contexts[key.0];
         context.next_sequence += 1;

@@ -61,10 +61,12 @@ pub(super) fn number_messages(
             envelopes[id as usize] = Some(Envelope { peer, terms, index, fingerprint, flags });
         }
         let terms_out = Terms::new(root, agreement.size.unwrap_or(total_out));
-        for &id in &ids {
-            envelopes[id as usize].iter_mut().for_each(|envelope| envelope.terms = terms_out);
-        }
         let terms_in = agreement.size.or(total_in).map(|size| Terms::new(root, size));
+        for &id in &ids {
+            let is_send = matches!(steps[id as usize].action, Action::Send { .. });
+            let terms = if is_send { terms_out } else { terms_in.unwrap_or_default() };
+            envelopes[id as usize].iter_mut().for_each(|envelope| envelope.terms = terms);
+        }
         Channel { peer, fingerprint, sends, receives, terms_in }
     });
     (channels.collect(), envelopes)

@@ -5,13 +5,15 @@ mod cache;
 mod channels;
 mod fusion;
 mod step;
+mod tape;
 
 pub(crate) use blueprint::{Agreement, Blueprint};
-pub(super) use cache::PlanCache;
+pub(super) use cache::{PlanCache, PlanKey, Way};
 pub(super) use channels::Channel;
 pub(super) use step::{Envelope, Fused, PlannedStep, Receiving, Room, Sending, Span, Task};
+pub(super) use tape::{TAPE_SCRATCH, TapeStep};
 
-use super::call::Call;
+use super::call::{Call, hash};
 use super::group::Group;
 use crate::Error;
 use crate::analysis::check_local;
@@ -55,6 +57,11 @@ pub(super) struct Plan {
     pub listener: Option<Listener>,
     pub needs: Needs,
     pub lone_operand: bool,
+    pub tape: Option<Box<[TapeStep]>>,
+    /// The call that it was compiled for, without its label.
+    pub call: Call,
+    /// A hash of that call, its size and its algorithm.
+    pub likeness: u64,
     /// By ascending process.
     channels: Vec<Channel>,
 }
@@ -135,7 +142,16 @@ impl Plan {
             is_plain: !(callback || inbox || packing.input || packing.output)
                 && shape.message_lens.is_empty(),
         };
+        let link_of =
+            |step: usize| schedule.steps()[step].action.peer().map(|rank| group.link(rank));
+        // A call that names an operator has it, for its own elements.
+        let has_operator = call.operator.map_or(!reduces, |operator| operator.builtin().is_some());
+        let may_have_tape =
+            has_operator && needs.is_plain && needs.scratch_len <= TAPE_SCRATCH && !lone_operand;
         Ok(Self {
+            tape: may_have_tape.then(|| tape::record(&steps, link_of)).flatten(),
+            call: Call { label: None, ..*call },
+            likeness: hash((call.kind, call.root, agreement.fingerprint, agreement.size)),
             source,
             schedule,
             shift,
@@ -173,7 +189,9 @@ impl Plan {
 
     /// About the memory that it takes, with its schedules.
     fn bytes(&self) -> usize {
-        let step = size_of::<PlannedStep>() + 2 * size_of::<crate::schedule::Step>();
+        let step = size_of::<PlannedStep>()
+            + size_of::<TapeStep>()
+            + 2 * size_of::<crate::schedule::Step>();
         size_of::<Self>() + self.steps.len() * step + self.channels.len() * size_of::<Channel>()
     }
 }

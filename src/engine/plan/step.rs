@@ -1,7 +1,8 @@
 //! A step as the engine runs it, with all that does not change between calls worked out.
 
+use crate::engine::call::Kind;
 use crate::schedule::{BufferId, Region};
-use crate::transport::{Flags, ProcessId, Terms};
+use crate::transport::{Flags, FrameKind, Header, OperationName, ProcessId, Terms};
 
 /// A region whose buffer is a number: the input, the output, the scratch, and then the messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +72,33 @@ pub(crate) struct Envelope {
     pub index: u32,
     pub fingerprint: u32,
     pub flags: Flags,
+}
+
+impl Envelope {
+    /// The header of a message of `len` bytes, in a call of this kind and with this label's digest.
+    #[inline(always)]
+    pub fn header(
+        &self,
+        (context, sequence): OperationName,
+        stage: u32,
+        (kind, label): (Kind, u32),
+        len: usize,
+    ) -> Header {
+        let &Self { terms, index, fingerprint, flags, .. } = self;
+        let (value, fingerprint, method) = (len as u64, fingerprint ^ label, kind.0);
+        Header {
+            context,
+            sequence,
+            value,
+            terms,
+            index,
+            stage,
+            fingerprint,
+            kind: FrameKind::DATA,
+            method,
+            flags,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

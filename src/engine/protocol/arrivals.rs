@@ -95,8 +95,8 @@ impl Arrivals {
     }
 
     #[inline(always)]
-    pub fn has_shelved(&self) -> bool {
-        !self.shelves.is_empty()
+    pub fn has_shelved(&self, operation: OperationName) -> bool {
+        !self.shelves.is_empty() && self.shelves.contains_key(&operation)
     }
 
     /// Unlinks an unshelved arrival from the rest of its list, and returns the rest.

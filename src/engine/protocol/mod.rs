@@ -367,8 +367,8 @@ impl<L: Lease> Protocol<L> {
     }
 
     #[inline(always)]
-    pub fn has_shelved(&self) -> bool {
-        self.arrivals.has_shelved()
+    pub fn has_shelved(&self, operation: OperationName) -> bool {
+        self.arrivals.has_shelved(operation)
     }
 
     /// Shows the client all that was shelved for an operation, in the order of arrival.

@@ -43,6 +43,11 @@ pub(super) struct Failures {
 
 impl Failures {
     #[inline(always)]
+    pub fn has_early(&self, name: OperationName) -> bool {
+        !self.early.is_empty() && self.early.contains_key(&name)
+    }
+
+    #[inline(always)]
     pub fn take_early(&mut self, name: OperationName) -> Option<Notice> {
         if self.early.is_empty() { None } else { self.early.remove(&name) }
     }
@@ -185,6 +190,6 @@ impl Run {
 
     /// Whether some rank has said that this operation, which has not been admitted here, has failed.
     pub(in crate::engine) fn has_heard_of_failure(&self, name: OperationName) -> bool {
-        self.failures.early.contains_key(&name)
+        self.failures.has_early(name)
     }
 }

@@ -96,6 +96,18 @@ impl Memory {
         Ok(())
     }
 
+    /// Fills the start of the scratch.
+    ///
+    /// # Safety
+    /// The plan that it was last fitted to must need as much, and have no step under way.
+    pub unsafe fn fill_scratch(&mut self, bytes: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.starts[Span::SCRATCH as usize]
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        }
+    }
+
     /// Lets go of all that the ended operation had.
     #[inline(always)]
     pub fn clear(&mut self, pool: &mut ScratchPool) {

@@ -9,6 +9,7 @@ mod notice;
 mod operation;
 mod scratch;
 mod slots;
+mod sprint;
 mod stages;
 mod steps;
 mod ticket;
@@ -29,6 +30,7 @@ pub(crate) use operation::OpKey;
 pub(super) use operation::{Lifecycle, Operation, Phase, Wait};
 use scratch::ScratchPool;
 use slots::Slots;
+pub(super) use sprint::{Entrant, Halt, Interruption, Sprint};
 pub(super) use ticket::Ticket;
 
 use super::launch::Launch;
@@ -131,6 +133,32 @@ impl Run {
         launch: &mut Launch<'_>,
         plan: Option<&Arc<Plan>>,
     ) -> OpKey {
+        let op = self.occupy(context, launch, plan);
+        let key = op.key;
+        (op.lifecycle, op.is_refused) = (Lifecycle::Admitted, launch.refusal.is_some());
+        if let Some(error) = launch.refusal.take() {
+            op.name = around.order.skip(context);
+            self.fail(key, error);
+            return key;
+        }
+        let is_admitted;
+        (op.name, is_admitted) = around.order.enter(context, key.slot);
+        if is_admitted {
+            self.begin(around, key);
+        } else {
+            op.lifecycle = Lifecycle::Queued;
+        }
+        key
+    }
+
+    /// Makes an operation of a launch. It has yet to be given its lifecycle and its name.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn occupy(
+        &mut self,
+        context: ContextKey,
+        launch: &mut Launch<'_>,
+        plan: Option<&Arc<Plan>>,
+    ) -> &mut Operation {
         let op = self.ops.occupy();
         (op.context, op.stage, op.balance, op.detached) = (context, 0, 0, false);
         (op.packing, op.has_plan, op.is_staged) =
@@ -154,22 +182,7 @@ impl Run {
             self.scopes[scope] += 1;
         }
         self.outstanding += 1;
-
-        let key = op.key;
-        (op.lifecycle, op.is_refused) = (Lifecycle::Admitted, launch.refusal.is_some());
-        if let Some(error) = launch.refusal.take() {
-            op.name = around.order.skip(context);
-            self.fail(key, error);
-            return key;
-        }
-        let is_admitted;
-        (op.name, is_admitted) = around.order.enter(context, key.slot);
-        if is_admitted {
-            self.begin(around, key);
-        } else {
-            op.lifecycle = Lifecycle::Queued;
-        }
-        key
+        op
     }
 
     #[inline(always)]

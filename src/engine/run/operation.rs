@@ -166,18 +166,7 @@ impl Operation {
     /// The header of one of its plan's messages.
     #[inline(always)]
     pub(super) fn message_header(&self, envelope: &Envelope, len: usize) -> Header {
-        Header {
-            context: self.name.0,
-            sequence: self.name.1,
-            value: len as u64,
-            terms: envelope.terms,
-            index: envelope.index,
-            stage: self.stage,
-            fingerprint: envelope.fingerprint ^ self.call.label_digest(),
-            kind: FrameKind::DATA,
-            method: self.call.kind.0,
-            flags: envelope.flags,
-        }
+        envelope.header(self.name, self.stage, (self.call.kind, self.call.label_digest()), len)
     }
 }
 

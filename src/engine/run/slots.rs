@@ -23,6 +23,15 @@ impl Slots {
         }
     }
 
+    /// The key that [`occupy`](Self::occupy) will give next.
+    #[inline(always)]
+    pub fn next_key(&self) -> OpKey {
+        OpKey {
+            slot: self.vacant.last().map_or(self.slots.len() as u32, |&slot| slot),
+            serial: self.serial.wrapping_add(1),
+        }
+    }
+
     /// A slot, whose fields hold what its last operation left.
     #[inline(always)]
     pub fn occupy(&mut self) -> &mut Operation {

@@ -8,7 +8,7 @@ use super::operation::{Lifecycle, OpKey, Operation, Phase, StepRun};
 use super::{Around, Concern, Run};
 use crate::Error;
 use crate::engine::plan::Task;
-use crate::transport::Token;
+use crate::transport::{OperationName, Token};
 
 impl Run {
     /// Does what the operation's lifecycle calls for next, if anything.
@@ -67,14 +67,26 @@ impl Run {
     /// Starts the steps of the operation's plan.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn begin_stage(&mut self, around: &mut Around<'_>, key: OpKey) {
+        if self.lay_out_stage(key) {
+            for root in 0..self.ops[key.slot].running_plan().roots.len() {
+                self.run_step(around, key, self.ops[key.slot].running_plan().roots[root]);
+            }
+            self.claim_shelved(around, key.slot);
+        }
+    }
+
+    /// Readies the operation's memory and steps for its plan. Returns whether they fit that.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn lay_out_stage(&mut self, key: OpKey) -> bool {
         let op = &mut self.ops[key.slot];
-        let Some(plan) = op.plan.as_deref() else { return };
+        let Some(plan) = op.plan.as_deref() else { return false };
         let fits = op
             .memory
             .fit(plan, op.call.element.size, &mut self.scratch)
             .and_then(|()| op.check_code());
         if let Err(error) = fits {
-            return self.fail(key, error);
+            self.fail(key, error);
+            return false;
         }
         if let Some(extras) = &mut op.extras {
             let unknown = || plan.source.steps().iter().map(|_| OnceLock::new()).collect();
@@ -93,10 +105,7 @@ impl Run {
             op.lifecycle = Lifecycle::StageDone;
             self.agenda.advance(key);
         }
-        for root in 0..plan.roots.len() {
-            self.run_step(around, key, self.ops[key.slot].running_plan().roots[root]);
-        }
-        self.claim_shelved(around, key.slot);
+        true
     }
 
     #[inline(never)]
@@ -197,7 +206,7 @@ impl Run {
 
     /// Ends an operation that has no hold out.
     #[inline(always)]
-    fn end(&mut self, around: &mut Around<'_>, key: OpKey) {
+    pub(super) fn end(&mut self, around: &mut Around<'_>, key: OpKey) {
         let op = &mut self.ops[key.slot];
         // Only a note can outlast the last step, and the slow way waits for that.
         if op.memory.is_held() {
@@ -211,7 +220,10 @@ impl Run {
         }
         op.memory.clear(&mut self.scratch);
         if op.error.is_none() {
-            self.history.record(op);
+            // With no plan it is like no other.
+            let likeness = op.plan().map_or(op.name.1, |plan| plan.likeness)
+                ^ u64::from(op.call.label_digest());
+            self.history.record(op.name, likeness, || (op.call.clone(), op.size_and_algorithm()));
         }
         if !op.is_refused
             && let Some(next) = around.order.retire(op.context, op.name.1)
@@ -250,14 +262,14 @@ impl Run {
     /// Looks again at the frames that were shelved for an operation.
     #[inline(always)]
     pub(super) fn claim_shelved(&mut self, around: &mut Around<'_>, slot: u32) {
-        if around.protocol.has_shelved() {
-            self.claim_all_shelved(around, slot);
+        let name = self.ops[slot].name;
+        if around.protocol.has_shelved(name) {
+            self.retry_shelved(around, name);
         }
     }
 
     #[inline(never)]
-    fn claim_all_shelved(&mut self, around: &mut Around<'_>, slot: u32) {
-        let name = self.ops[slot].name;
+    pub(super) fn retry_shelved(&mut self, around: &mut Around<'_>, name: OperationName) {
         around.protocol.retry_shelved(&mut Matcher::new(self, around.order), name);
     }
 }

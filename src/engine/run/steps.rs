@@ -45,7 +45,7 @@ impl Run {
     }
 
     #[inline(never)]
-    fn post_send(
+    pub(super) fn post_send(
         &mut self,
         around: &mut Around<'_>,
         key: OpKey,

@@ -164,6 +164,13 @@ impl Lanes {
         }
     }
 
+    /// Looks at one lane until it has a frame, but only so often. Returns whether it has.
+    #[inline(always)]
+    pub fn await_frame_in(&self, lane: u32, looks: u32) -> bool {
+        let incoming = &self.0[lane as usize].incoming;
+        (0..looks).any(|_| incoming.is_ready())
+    }
+
     /// Shows the next frame of a lane to `take`, in place. Returns whether there was one.
     #[inline(always)]
     pub fn pop(&mut self, lane: usize, take: impl FnOnce(ProcessId, &Header, &[u8])) -> bool {
