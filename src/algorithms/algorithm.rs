@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::cost::{self, Cost, Terms};
 use super::driver::{self, Body};
-use super::{Collective, Counts, PlanError, Problem, Restrictions, catalogue};
+use super::{Collective, Counts, PlanError, Problem, Restrictions};
 use crate::schedule::Schedule;
 
 /// What an algorithm's file defines. One recipe may serve several collectives.
@@ -35,18 +35,6 @@ pub struct Algorithm {
 impl Algorithm {
     pub(super) const fn new(collective: Collective, recipe: &'static Recipe) -> Self {
         Self { collective, recipe }
-    }
-
-    /// The algorithm with this name, in any letter case and with `-` or `_` between words.
-    pub fn find(collective: Collective, name: &str) -> Result<&'static Self, PlanError> {
-        Self::of(collective)
-            .find(|algorithm| super::is_spelling_of(name, algorithm.name()))
-            .ok_or_else(|| PlanError::UnknownAlgorithm { collective, name: name.to_owned() })
-    }
-
-    /// Every algorithm for `collective`.
-    pub fn of(collective: Collective) -> impl Iterator<Item = &'static Self> + Clone {
-        catalogue().iter().filter(move |algorithm| algorithm.collective == collective)
     }
 
     /// The collective that it carries out.

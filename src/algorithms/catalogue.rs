@@ -8,6 +8,20 @@ pub fn catalogue() -> &'static [Algorithm] {
     CATALOGUE
 }
 
+impl Algorithm {
+    /// The algorithm with this name, in any letter case and with `-` or `_` between words.
+    pub fn find(collective: Collective, name: &str) -> Result<&'static Self, PlanError> {
+        Self::of(collective)
+            .find(|algorithm| is_spelling_of(name, algorithm.name()))
+            .ok_or_else(|| PlanError::UnknownAlgorithm { collective, name: name.to_owned() })
+    }
+
+    /// Every algorithm for `collective`.
+    pub fn of(collective: Collective) -> impl Iterator<Item = &'static Self> + Clone {
+        catalogue().iter().filter(move |algorithm| algorithm.collective() == collective)
+    }
+}
+
 static CATALOGUE: &[Algorithm] = &[
     Algorithm::new(Barrier, &barrier::dissemination::RECIPE),
     Algorithm::new(Barrier, &barrier::two_level::RECIPE),

@@ -1,11 +1,8 @@
 //! The kinds of collective.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-
-use super::PlanError;
 
 macro_rules! collectives {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
@@ -90,15 +87,5 @@ impl Collective {
 impl fmt::Display for Collective {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-/// Accepts any letter case, and `-` for `_`.
-impl FromStr for Collective {
-    type Err = PlanError;
-
-    fn from_str(name: &str) -> Result<Self, PlanError> {
-        let found = Self::ALL.iter().find(|known| super::is_spelling_of(name, known.name()));
-        found.copied().ok_or_else(|| PlanError::UnknownCollective(name.to_owned()))
     }
 }

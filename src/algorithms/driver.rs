@@ -1,7 +1,6 @@
 //! Hands an algorithm its regions. The in-place forms are settled here, so no algorithm sees them.
 
-use super::barrier::dissemination::disseminate;
-use super::parts::{Blocks, Draft, Team};
+use super::parts::{Blocks, Draft, Team, disseminate};
 use super::sizes::MAX_BYTES;
 use super::{Counts, PlanError, Problem};
 use crate::schedule::{Region, Schedule};

@@ -1,6 +1,6 @@
 //! Why a schedule cannot be built.
 
-use super::{Algorithm, Collective, Problem, Restrictions};
+use super::{Collective, Problem, Restrictions, algorithm_names};
 
 /// Why a problem cannot be planned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -105,8 +105,4 @@ pub enum PlanError {
 
 fn collective_names() -> String {
     Collective::ALL.iter().map(|collective| collective.name()).collect::<Vec<_>>().join(", ")
-}
-
-fn algorithm_names(collective: Collective) -> String {
-    Algorithm::of(collective).map(Algorithm::name).collect::<Vec<_>>().join(", ")
 }

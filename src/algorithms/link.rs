@@ -1,9 +1,6 @@
 //! How fast the links between nodes are.
 
 use std::fmt;
-use std::str::FromStr;
-
-use super::PlanError;
 
 /// The kind of link between nodes. The classes are ordered from the fastest to the slowest.
 ///
@@ -34,7 +31,7 @@ impl LinkClass {
     /// Every class, the fastest first.
     pub const ALL: &[Self] = &[Self::Fabric, Self::Ethernet, Self::Slow];
 
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Fabric => "fabric",
             Self::Ethernet => "ethernet",
@@ -46,15 +43,5 @@ impl LinkClass {
 impl fmt::Display for LinkClass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-/// Accepts any letter case.
-impl FromStr for LinkClass {
-    type Err = PlanError;
-
-    fn from_str(name: &str) -> Result<Self, PlanError> {
-        let found = Self::ALL.iter().find(|known| super::is_spelling_of(name, known.name()));
-        found.copied().ok_or_else(|| PlanError::UnknownLinkClass(name.to_owned()))
     }
 }

@@ -9,6 +9,7 @@ mod driver;
 mod error;
 mod link;
 pub(crate) mod neighborhood;
+mod parse;
 mod parts;
 mod problem;
 mod restrictions;
@@ -52,4 +53,9 @@ mod prelude {
 pub(crate) fn is_spelling_of(text: &str, name: &str) -> bool {
     let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
     text.trim().bytes().map(plain).eq(name.bytes().map(plain))
+}
+
+/// The catalogue's names for `collective`, for an error to list.
+fn algorithm_names(collective: Collective) -> String {
+    Algorithm::of(collective).map(Algorithm::name).collect::<Vec<_>>().join(", ")
 }

@@ -11,11 +11,3 @@ pub const RECIPE: Recipe = Recipe {
     cost: |terms| Some(terms.binomial()),
     body: Body::Barrier(|team| disseminate(team, &mut Vec::new())),
 };
-
-/// Passes on the signals in `heard`, and adds those that arrive.
-pub fn disseminate(team: &mut Team, heard: &mut Vec<StepId>) {
-    for distance in doublings(team.size) {
-        team.signal(team.ahead(distance), heard);
-        heard.push(team.await_signal(team.behind(distance)));
-    }
-}

@@ -18,7 +18,7 @@ fn barrier(team: &mut Team) {
     let nodes = Nodes::new(team.problem(), 0);
     let mut heard = report(nodes.local(team));
     if let Some((mut leaders, _)) = nodes.leaders(team) {
-        super::dissemination::disseminate(&mut leaders, &mut heard);
+        disseminate(&mut leaders, &mut heard);
     }
     let (mut node, leader) = nodes.local(team);
     for child in Tree::binomial(&node, leader).children.iter().rev() {

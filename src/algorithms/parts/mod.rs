@@ -1,6 +1,7 @@
 //! The vocabulary that algorithms are written in.
 
 mod blocks;
+mod dissemination;
 mod draft;
 mod fold;
 mod halving;
@@ -12,6 +13,7 @@ mod team;
 mod tree;
 
 pub(super) use blocks::Blocks;
+pub(super) use dissemination::disseminate;
 pub(super) use draft::Draft;
 pub(super) use fold::Fold;
 pub(super) use halving::halve;

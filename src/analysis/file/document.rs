@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::error::Cause;
 use super::problem::StoredProblem;
 use super::step::StoredStep;
-use super::{FileError, ScheduleFile, check_extent, layout};
+use super::{FileError, ScheduleFile, check_extent, is_default, layout};
 use crate::schedule::{Schedule, Shape};
 
 /// All that every version has in common.
@@ -58,10 +58,6 @@ struct StoredSchedule {
     #[serde(default, skip_serializing_if = "is_default")]
     scratch: usize,
     steps: Vec<StoredStep>,
-}
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 pub(super) fn read(text: &str) -> Result<ScheduleFile, FileError> {

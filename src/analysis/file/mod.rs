@@ -197,3 +197,7 @@ fn check_neighbours(earlier: &Schedule, later: &Schedule) -> Result<(), Cause> {
     }
     Ok(())
 }
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::document::is_default;
 use super::error::Cause;
+use super::is_default;
 use super::text::Text;
 use crate::algorithms::{Collective, Counts, Problem, Topology};
 use crate::schedule::Shape;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::document::is_default;
+use super::is_default;
 use super::text::Text;
 use crate::analysis::{Fault, FaultKind};
 use crate::schedule::{
