@@ -59,8 +59,9 @@ impl Algorithm {
 
     /// Its rounds and bytes as text, counted as in [`Cost`].
     ///
-    /// p is the number of ranks, n is [`Problem::agreed_size`] or else one block, s is the number of
-    /// segments in n, and there are q nodes of m ranks.
+    /// p is the number of ranks, and there are q nodes of m ranks. n is the bytes in all blocks of an
+    /// allgather or a reduce-scatter, and otherwise in one block or in the one buffer. s is the
+    /// number of segments in n.
     pub fn cost_formula(&self) -> &'static str {
         self.recipe.formula
     }

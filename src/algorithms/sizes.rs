@@ -21,7 +21,8 @@ impl Problem {
 
     /// The elements in the block of `rank`, or in the whole buffer of a one-buffer collective.
     ///
-    /// Where each pair has a block, see [`Problem::send_count`].
+    /// Where each pair has a block, see `send_count`.
+    #[doc(hidden)]
     pub fn block_count(&self, rank: usize) -> usize {
         match &self.counts {
             _ if self.collective == Barrier => 0,
@@ -32,7 +33,7 @@ impl Problem {
     }
 
     /// The elements that `from` has for `to` in an alltoall. [`Counts::PerPeer`] are `from`'s.
-    pub fn send_count(&self, from: usize, to: usize) -> usize {
+    pub(crate) fn send_count(&self, from: usize, to: usize) -> usize {
         match &self.counts {
             Counts::PerPeer { send, .. } => entry(send, to),
             Counts::Matrix(all) => entry(all, from.saturating_mul(self.ranks()).saturating_add(to)),
@@ -41,7 +42,7 @@ impl Problem {
     }
 
     /// The elements that `to` expects of `from` in an alltoall. [`Counts::PerPeer`] are `to`'s.
-    pub fn recv_count(&self, from: usize, to: usize) -> usize {
+    pub(crate) fn recv_count(&self, from: usize, to: usize) -> usize {
         match &self.counts {
             Counts::PerPeer { recv, .. } => entry(recv, from),
             _ => self.send_count(from, to),
@@ -82,6 +83,7 @@ impl Problem {
     /// It is one block of `alltoall`, `gather` and `scatter`, all blocks of an allgather or a
     /// reduce-scatter, and otherwise the whole buffer. `gatherv`, `scatterv`, `alltoallv` and
     /// `alltoallw` have none.
+    #[doc(hidden)]
     pub fn agreed_count(&self) -> Option<usize> {
         match self.collective {
             Gatherv | Scatterv | Alltoallv | Alltoallw => None,
@@ -91,6 +93,7 @@ impl Problem {
     }
 
     /// [`Problem::agreed_count`] in bytes.
+    #[doc(hidden)]
     pub fn agreed_size(&self) -> Option<usize> {
         self.agreed_count().map(|count| self.bytes(count))
     }

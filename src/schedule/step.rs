@@ -33,7 +33,7 @@ pub enum Action {
         /// When the step completes, and which receive it meets.
         mode: SendMode,
     },
-    /// Receives a message, or from [`Source::AnyoneUntil`] any number of them.
+    /// Receives a message, or in an exchange any number of them.
     Recv {
         /// The sender.
         from: Source,
@@ -73,6 +73,7 @@ pub enum SendMode {
     Synchronous,
     /// As `Synchronous`, but it meets a receive from anyone and has no place in the pair's count.
     /// Only an exchange uses it.
+    #[doc(hidden)]
     Unannounced,
 }
 
@@ -84,6 +85,7 @@ pub enum Source {
     Rank(usize),
     /// Every unannounced message, into [`Target::Inbox`], until this earlier step completes. Only
     /// an exchange can run it.
+    #[doc(hidden)]
     AnyoneUntil(StepId),
 }
 
