@@ -39,7 +39,7 @@ pub struct Layout(Arc<Selection>);
 
 #[derive(Default)]
 struct Selection {
-    parts: Vec<Part>,
+    parts: Vec<Stretch>,
     len: usize,
     /// Every selected element lies below this. It is the extent if every part is a run.
     bound: usize,
@@ -53,14 +53,14 @@ struct Selection {
 
 /// A stretch of the packed form, which is the selected elements one after another. Never empty.
 #[derive(PartialEq)]
-struct Part {
+struct Stretch {
     /// Where it ends in the packed form, and so where the next part begins.
     end: usize,
-    shape: Shape,
+    shape: StretchShape,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Shape {
+enum StretchShape {
     Run(Run),
     /// What `picks` selects from the packed form of `view`, where strides cannot say it.
     Picked {
@@ -134,9 +134,9 @@ impl Layout {
     /// The length of the shortest buffer that holds every selected element.
     pub(crate) fn extent(&self) -> usize {
         *self.0.extent.get_or_init(|| {
-            let end = |part: &Part| match &part.shape {
-                Shape::Run(run) => run.hull().end,
-                Shape::Picked { picks, .. } => self
+            let end = |part: &Stretch| match &part.shape {
+                StretchShape::Run(run) => run.hull().end,
+                StretchShape::Picked { picks, .. } => self
                     .blocks_of(part.end - picks.len()..part.end)
                     .fold(0, |end, block| end.max(block.end)),
             };
@@ -173,29 +173,31 @@ impl Layout {
     pub(crate) fn heap_bytes(&self) -> usize {
         let Selection { parts, fault, .. } = &*self.0;
         let of_shapes = parts.iter().map(|part| match &part.shape {
-            Shape::Run(run) => size_of_val(&*run.axes),
-            Shape::Picked { picks, view } => picks.heap_bytes() + view.heap_bytes(),
+            StretchShape::Run(run) => size_of_val(&*run.axes),
+            StretchShape::Picked { picks, view } => picks.heap_bytes() + view.heap_bytes(),
         });
         let reference_counts = 2 * size_of::<usize>();
         reference_counts
             + size_of::<Selection>()
-            + parts.capacity() * size_of::<Part>()
+            + parts.capacity() * size_of::<Stretch>()
             + of_shapes.sum::<usize>()
             + fault.as_ref().map_or(0, String::capacity)
     }
 
     fn as_run(&self) -> Option<&Run> {
         match &self.0.parts[..] {
-            [Part { shape: Shape::Run(run), .. }] => Some(run),
+            [Stretch { shape: StretchShape::Run(run), .. }] => Some(run),
             _ => None,
         }
     }
 
     fn from_runs(runs: impl IntoIterator<Item = Result<Option<Run>, String>>) -> Self {
-        Self::from_shapes(runs.into_iter().filter_map(Result::transpose).map(|r| r.map(Shape::Run)))
+        Self::from_shapes(
+            runs.into_iter().filter_map(Result::transpose).map(|r| r.map(StretchShape::Run)),
+        )
     }
 
-    fn from_shapes(shapes: impl IntoIterator<Item = Result<Shape, String>>) -> Self {
+    fn from_shapes(shapes: impl IntoIterator<Item = Result<StretchShape, String>>) -> Self {
         let mut selection = Selection { parts: Vec::with_capacity(1), ..Selection::default() };
         if let Err(fault) = shapes.into_iter().try_for_each(|shape| selection.push(shape?)) {
             return Self::invalid(fault);
@@ -210,20 +212,20 @@ impl Layout {
 }
 
 impl Selection {
-    fn push(&mut self, shape: Shape) -> Result<(), String> {
+    fn push(&mut self, shape: StretchShape) -> Result<(), String> {
         let (len, bound) = match &shape {
-            Shape::Run(run) => (run.len(), run.hull().end),
-            Shape::Picked { picks, view } => (picks.len(), view.0.bound),
+            StretchShape::Run(run) => (run.len(), run.hull().end),
+            StretchShape::Picked { picks, view } => (picks.len(), view.0.bound),
         };
         self.len = self.len.checked_add(len).ok_or_else(run::too_many_elements)?;
         self.bound = self.bound.max(bound);
-        if let Some(Part { end, shape: Shape::Run(last) }) = self.parts.last_mut()
-            && let Shape::Run(next) = &shape
+        if let Some(Stretch { end, shape: StretchShape::Run(last) }) = self.parts.last_mut()
+            && let StretchShape::Run(next) = &shape
             && last.absorb(next)
         {
             *end = self.len;
         } else {
-            self.parts.push(Part { end: self.len, shape });
+            self.parts.push(Stretch { end: self.len, shape });
         }
         Ok(())
     }

@@ -63,10 +63,10 @@ impl Shape {
 
 /// An immutable DAG of steps that name regions, never addresses. A clone shares the steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Schedule(Arc<Parts>);
+pub struct Schedule(Arc<ScheduleParts>);
 
 #[derive(Debug, PartialEq, Eq)]
-struct Parts {
+struct ScheduleParts {
     shape: Shape,
     steps: Vec<Step>,
 }
@@ -79,7 +79,7 @@ impl Schedule {
     /// race or leave its buffers is an error.
     pub fn from_steps(shape: Shape, mut steps: Vec<Step>) -> Self {
         fence::make_explicit(&mut steps);
-        Self(Arc::new(Parts { shape, steps }))
+        Self(Arc::new(ScheduleParts { shape, steps }))
     }
 
     /// The rank and the buffer lengths.

@@ -1,6 +1,6 @@
 //! All ranks' steps under one numbering, with their durations and with edges that point forward.
 
-use super::task::{Phase, Start, Task};
+use super::task::{Start, Task, TaskPhase};
 use super::{Link, Model};
 use crate::algorithms::Topology;
 use crate::analysis::matching::Matching;
@@ -9,7 +9,7 @@ use crate::analysis::{AnalysisError, Fault, FaultKind, Site};
 use crate::schedule::{Action, Schedule, SendMode, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum StepKind {
     Local,
     Send,
     Recv,
@@ -18,7 +18,7 @@ pub(super) enum Kind {
 /// All that the player needs of a step, in one cache line, because it visits millions out of order.
 #[repr(align(64))]
 pub(super) struct Vertex {
-    pub(super) kind: Kind,
+    pub(super) kind: StepKind,
     pub(super) rank: u32,
     /// The other end of a message.
     pub(super) partner: u32,
@@ -29,7 +29,7 @@ pub(super) struct Vertex {
     seconds: f64,
     /// Its part of [`Graph::successors`].
     pub(super) successors: std::ops::Range<u32>,
-    /// By [`Phase`].
+    /// By [`TaskPhase`].
     pub(super) starts: [Start; 2],
 }
 
@@ -82,7 +82,7 @@ impl Graph {
             let leaves_node =
                 partner.is_some_and(|it| topology.node_of(it.rank) != topology.node_of(rank));
             let (kind, seconds, is_rendezvous) = self.classify(&step.action, leaves_node);
-            let awaited = [step.after.len() as u32, u32::from(kind != Kind::Local)];
+            let awaited = [step.after.len() as u32, u32::from(kind != StepKind::Local)];
             self.vertices.push(Vertex {
                 kind,
                 rank: rank as u32,
@@ -97,32 +97,32 @@ impl Graph {
         Ok(())
     }
 
-    fn classify(&self, action: &Action, leaves_node: bool) -> (Kind, f64, bool) {
+    fn classify(&self, action: &Action, leaves_node: bool) -> (StepKind, f64, bool) {
         match *action {
             Action::Send { data, mode, .. } => (
-                Kind::Send,
+                StepKind::Send,
                 data.len as f64 / self.link(leaves_node).bandwidth,
                 mode != SendMode::Standard || data.len > self.model.eager_limit,
             ),
-            Action::Recv { .. } => (Kind::Recv, 0.0, false),
-            _ => (Kind::Local, self.model.local_seconds(action), false),
+            Action::Recv { .. } => (StepKind::Recv, 0.0, false),
+            _ => (StepKind::Local, self.model.local_seconds(action), false),
         }
     }
 
     /// Tells each receive of its message, and each rendezvous of its receive's dependencies.
     fn join_messages(&mut self) {
         for send in 0..self.vertices.len() {
-            let Vertex { kind: Kind::Send, partner, seconds, is_rendezvous, .. } =
+            let Vertex { kind: StepKind::Send, partner, seconds, is_rendezvous, .. } =
                 self.vertices[send]
             else {
                 continue;
             };
             let receive = &mut self.vertices[partner as usize];
             (receive.seconds, receive.is_rendezvous) = (seconds, is_rendezvous);
-            let dependencies = receive.starts[Phase::Processor as usize].awaited;
-            receive.starts[Phase::Processor as usize].awaited += 1;
+            let dependencies = receive.starts[TaskPhase::Processor as usize].awaited;
+            receive.starts[TaskPhase::Processor as usize].awaited += 1;
             if is_rendezvous {
-                self.vertices[send].starts[Phase::Link as usize].awaited += dependencies;
+                self.vertices[send].starts[TaskPhase::Link as usize].awaited += dependencies;
             }
         }
     }
@@ -145,7 +145,7 @@ impl Graph {
 
     pub(super) fn end(&self, task: Task) -> f64 {
         let vertex = self.vertex(task);
-        let is_overhead = task.phase() == Phase::Processor && vertex.kind != Kind::Local;
+        let is_overhead = task.phase() == TaskPhase::Processor && vertex.kind != StepKind::Local;
         let overhead = || self.link(vertex.leaves_node).overhead.as_secs_f64();
         self.start(task).time + if is_overhead { overhead() } else { vertex.seconds }
     }

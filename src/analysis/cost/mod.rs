@@ -9,5 +9,5 @@ mod timeline;
 
 pub use model::{Link, Model};
 pub use prediction::{PathStep, Prediction, predict};
-pub(super) use task::Phase;
+pub(super) use task::TaskPhase;
 pub(super) use timeline::Timeline;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::graph::{Graph, Kind, Vertex};
-use super::task::{Moment, Phase, Task};
+use super::graph::{Graph, StepKind, Vertex};
+use super::task::{Moment, Task, TaskPhase};
 use crate::algorithms::Topology;
 
 /// Settles the start of every task that can run, and returns the end of the last.
 pub(super) fn play(graph: &mut Graph, topology: &Topology) -> Moment {
     let steps = 0..graph.vertices.len() as u32;
-    let tasks = steps.map(|step| Task::new(step, Phase::Processor));
+    let tasks = steps.map(|step| Task::new(step, TaskPhase::Processor));
     let first = tasks.filter(|&task| graph.start(task).awaited == 0).collect();
     let links = topology.ranks() + topology.nodes();
     let mut player = Player {
@@ -49,25 +49,27 @@ impl Player<'_> {
         let port =
             if leaves_node { self.topology.ranks() + self.topology.node_of(rank) } else { rank };
         let free = match (task.phase(), kind) {
-            (Phase::Processor, _) => &mut self.processors[rank],
-            (Phase::Link, Kind::Send) => &mut self.outgoing[port],
-            (Phase::Link, _) => &mut self.incoming[port],
+            (TaskPhase::Processor, _) => &mut self.processors[rank],
+            (TaskPhase::Link, StepKind::Send) => &mut self.outgoing[port],
+            (TaskPhase::Link, _) => &mut self.incoming[port],
         };
         self.graph.start_mut(task).delay_until(*free);
         let end = Moment { time: self.graph.end(task), cause: Some(task) };
         *free = end;
 
         match (task.phase(), kind) {
-            (Phase::Processor, Kind::Send) => self.signal(task.step(), Phase::Link, end),
-            (Phase::Processor, _) => self.complete(task, end),
-            (Phase::Link, Kind::Send) => {
+            (TaskPhase::Processor, StepKind::Send) => {
+                self.signal(task.step(), TaskPhase::Link, end)
+            }
+            (TaskPhase::Processor, _) => self.complete(task, end),
+            (TaskPhase::Link, StepKind::Send) => {
                 let (start, link) = (self.graph.start(task).time, self.graph.link(leaves_node));
                 free.time = end.time.max(start + link.gap.as_secs_f64());
                 let first_byte = Moment { time: start + link.latency.as_secs_f64(), ..end };
-                self.signal(partner, Phase::Link, first_byte);
+                self.signal(partner, TaskPhase::Link, first_byte);
                 self.complete(task, end);
             }
-            (Phase::Link, _) => self.signal(task.step(), Phase::Processor, end),
+            (TaskPhase::Link, _) => self.signal(task.step(), TaskPhase::Processor, end),
         }
     }
 
@@ -78,17 +80,17 @@ impl Player<'_> {
         }
         for edge in self.graph.vertex(task).successors.clone() {
             let next = self.graph.successors[edge as usize];
-            self.signal(next, Phase::Processor, end);
-            if let Vertex { kind: Kind::Recv, is_rendezvous: true, partner, .. } =
+            self.signal(next, TaskPhase::Processor, end);
+            if let Vertex { kind: StepKind::Recv, is_rendezvous: true, partner, .. } =
                 self.graph.vertices[next as usize]
             {
-                self.signal(partner, Phase::Link, end);
+                self.signal(partner, TaskPhase::Link, end);
             }
         }
     }
 
     /// One of the events that a task awaits has come.
-    fn signal(&mut self, step: u32, phase: Phase, at: Moment) {
+    fn signal(&mut self, step: u32, phase: TaskPhase, at: Moment) {
         let task = Task::new(step, phase);
         let start = self.graph.start_mut(task);
         start.delay_until(at);

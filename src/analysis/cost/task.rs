@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 /// A step uses its rank's processor. A send then uses a link, and a receive uses one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+pub(crate) enum TaskPhase {
     Processor,
     Link,
 }
@@ -14,7 +14,7 @@ pub(crate) enum Phase {
 pub(super) struct Task(NonZeroU32);
 
 impl Task {
-    pub(super) fn new(step: u32, phase: Phase) -> Self {
+    pub(super) fn new(step: u32, phase: TaskPhase) -> Self {
         Self(NonZeroU32::MIN.saturating_add(2 * step + phase as u32))
     }
 
@@ -22,8 +22,8 @@ impl Task {
         (self.0.get() - 1) / 2
     }
 
-    pub(super) fn phase(self) -> Phase {
-        if self.0.get() % 2 == 1 { Phase::Processor } else { Phase::Link }
+    pub(super) fn phase(self) -> TaskPhase {
+        if self.0.get() % 2 == 1 { TaskPhase::Processor } else { TaskPhase::Link }
     }
 }
 

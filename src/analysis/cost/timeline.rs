@@ -3,7 +3,7 @@
 use super::Model;
 use super::graph::{Graph, Vertex};
 use super::player::play;
-use super::task::{Moment, Phase, Task};
+use super::task::{Moment, Task, TaskPhase};
 use crate::algorithms::Topology;
 use crate::analysis::{AnalysisError, Fault, FaultKind, Site};
 use crate::schedule::Schedule;
@@ -37,7 +37,7 @@ impl Timeline {
     }
 
     /// The start and end of a phase, in seconds.
-    pub(crate) fn interval(&self, site: Site, phase: Phase) -> (f64, f64) {
+    pub(crate) fn interval(&self, site: Site, phase: TaskPhase) -> (f64, f64) {
         let task = Task::new(self.graph.matching.number(site) as u32, phase);
         (self.graph.start(task).time, self.graph.end(task))
     }

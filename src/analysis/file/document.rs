@@ -14,7 +14,7 @@ use crate::schedule::{Schedule, Shape};
 /// All that every version has in common.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a version, ranks and schedules")]
-struct Header {
+struct VersionOnly {
     version: u64,
 }
 
@@ -73,7 +73,7 @@ pub(super) fn read(text: &str) -> Result<ScheduleFile, FileError> {
 }
 
 fn parse(text: &str) -> Result<Document, Cause> {
-    match serde_json::from_str::<Header>(text)?.version {
+    match serde_json::from_str::<VersionOnly>(text)?.version {
         0 => return Err(Cause::Invalid("there is no format version 0; the first is 1".into())),
         ScheduleFile::VERSION => {}
         newer => return Err(Cause::NewerVersion(newer)),

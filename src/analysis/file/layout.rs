@@ -10,19 +10,19 @@ const BROKEN: &[u8] = b"{[{[";
 
 pub(super) fn to_string(document: &impl Serialize) -> String {
     let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, Layout::default());
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, Indenter::default());
     document.serialize(&mut serializer).expect("every stored type has a JSON form");
     bytes.push(b'\n');
     String::from_utf8(bytes).expect("JSON is UTF-8")
 }
 
 #[derive(Default)]
-struct Layout {
+struct Indenter {
     open: Vec<u8>,
     is_empty: bool,
 }
 
-impl Layout {
+impl Indenter {
     fn begin(&mut self, out: &mut (impl Write + ?Sized), bracket: u8) -> io::Result<()> {
         self.open.push(bracket);
         self.is_empty = true;
@@ -48,7 +48,7 @@ impl Layout {
     }
 }
 
-impl Formatter for Layout {
+impl Formatter for Indenter {
     fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
         self.begin(out, b'[')
     }

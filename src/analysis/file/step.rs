@@ -155,7 +155,7 @@ impl<'de> de::Visitor<'de> for StepVisitor {
                 "id" => id.replace(map.next_value()?).is_some(),
                 "after" => after.replace(map.next_value()?).is_some(),
                 name if ACTIONS.contains(&name) => {
-                    let entry = de::value::MapAccessDeserializer::new(Entry(name, &mut map));
+                    let entry = de::value::MapAccessDeserializer::new(RestoredKey(name, &mut map));
                     action.replace(StoredAction::deserialize(entry)?).is_some()
                 }
                 _ => return Err(error(&format!("unknown field {key:?}"))),
@@ -170,9 +170,9 @@ impl<'de> de::Visitor<'de> for StepVisitor {
 }
 
 /// A key that has been taken from a map, put back in front of its value.
-struct Entry<'a, A>(&'a str, &'a mut A);
+struct RestoredKey<'a, A>(&'a str, &'a mut A);
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entry<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for RestoredKey<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<K: de::DeserializeSeed<'de>>(

@@ -7,7 +7,7 @@ use svg::node::element::{Group, Line, Title};
 
 use super::canvas::{Canvas, INK, MARGIN, arrow, label, rectangle};
 use crate::algorithms::Topology;
-use crate::analysis::cost::{Phase, Timeline};
+use crate::analysis::cost::{TaskPhase, Timeline};
 use crate::analysis::{AnalysisError, Model, Site};
 use crate::schedule::{Action, BufferId, Region, Schedule};
 
@@ -82,7 +82,7 @@ struct Picture<'a> {
 }
 
 impl Picture<'_> {
-    fn span(&self, site: Site, phase: Phase) -> (f64, f64) {
+    fn span(&self, site: Site, phase: TaskPhase) -> (f64, f64) {
         let (start, end) = self.timeline.interval(site, phase);
         let start = self.canvas.x(start);
         (start, self.canvas.x(end).max(start + MIN_WIDTH))
@@ -95,7 +95,7 @@ impl Picture<'_> {
             Action::Send { .. } => self.transfer(group, site, y + SHIFT),
             Action::Recv { .. } => self.transfer(group, site, y - SHIFT),
             Action::Copy { .. } | Action::Reduce { .. } => {
-                group.add(rectangle(self.span(site, Phase::Processor), y - 2.0, 4.0, INK))
+                group.add(rectangle(self.span(site, TaskPhase::Processor), y - 2.0, 4.0, INK))
             }
             _ => group,
         }
@@ -103,7 +103,7 @@ impl Picture<'_> {
 
     /// A bar for the time on the link, coloured by the bytes that pass.
     fn transfer(&self, mut group: Group, site: Site, y: f64) -> Group {
-        let (left, right) = self.span(site, Phase::Link);
+        let (left, right) = self.span(site, TaskPhase::Link);
         let right = right - ((right - left) / 8.0).min(1.5);
         let top = y - BAR / 2.0;
         let Some((region, buffer_len)) = self.origin(site) else {
@@ -137,8 +137,8 @@ impl Picture<'_> {
 
     /// An arrow from when the first byte leaves to when the last has come.
     fn message(&self, send: Site, receive: Site) -> Line {
-        let from = (self.span(send, Phase::Link).0, self.canvas.y(send.rank) + SHIFT);
-        let to = (self.span(receive, Phase::Link).1, self.canvas.y(receive.rank) - SHIFT);
+        let from = (self.span(send, TaskPhase::Link).0, self.canvas.y(send.rank) + SHIFT);
+        let to = (self.span(receive, TaskPhase::Link).1, self.canvas.y(receive.rank) - SHIFT);
         arrow(from, to, self.critical.contains(&(send, receive)))
     }
 

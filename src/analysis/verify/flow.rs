@@ -2,22 +2,22 @@
 
 use super::budget::Budget;
 use super::goal::Goal;
-use super::memory::{Memory, Piece};
+use super::memory::{BufferTerms, Piece};
 use super::messages::Messages;
-use super::terms::{Term, Terms};
+use super::terms::{Term, TermTable};
 use crate::analysis::{Fault, FaultKind, Site};
 use crate::schedule::{Action, BufferId, Callback, Region, Shape};
 
-pub(super) struct Flow<'a> {
+pub(super) struct DataFlow<'a> {
     pub messages: &'a Messages<'a>,
-    pub terms: Terms,
-    pub memories: Vec<Memory>,
+    pub terms: TermTable,
+    pub memories: Vec<BufferTerms>,
     /// The data of the latest send, for the receive that follows it.
     in_flight: Vec<Piece>,
     budget: Budget,
 }
 
-impl<'a> Flow<'a> {
+impl<'a> DataFlow<'a> {
     /// What every buffer holds after the steps have run in `order`.
     pub fn follow(
         messages: &'a Messages<'a>,
@@ -26,8 +26,8 @@ impl<'a> Flow<'a> {
     ) -> Result<Self, Fault> {
         let mut flow = Self {
             messages,
-            terms: Terms::default(),
-            memories: vec![Memory::default(); messages.schedules.len()],
+            terms: TermTable::default(),
+            memories: vec![BufferTerms::default(); messages.schedules.len()],
             in_flight: Vec::new(),
             budget: Budget::of_intervals(order.len()),
         };

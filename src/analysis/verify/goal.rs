@@ -19,11 +19,11 @@ pub(super) struct Want {
 
 pub(super) struct Goal<'a> {
     pub problem: &'a Problem,
-    blocks: Blocks,
+    blocks: BlockBounds,
 }
 
 /// Blocks that lie back to back, in bytes. Those of an alltoall are numbered `from * ranks + to`.
-enum Blocks {
+enum BlockBounds {
     Equal(usize),
     StartingAt(Vec<usize>),
 }
@@ -95,7 +95,7 @@ impl<'a> Goal<'a> {
         let Problem { collective, root, in_place, .. } = *self.problem;
         match collective {
             Barrier => 0,
-            _ if matches!(self.blocks, Blocks::Equal(0)) => 0,
+            _ if matches!(self.blocks, BlockBounds::Equal(0)) => 0,
             Gather | Gatherv if rank != root => 0,
             Scatter | Scatterv if rank == root && in_place => 0,
             Gather | Gatherv | Allgather | Allgatherv | Alltoall | Alltoallv | Alltoallw => {
@@ -145,31 +145,31 @@ impl<'a> Goal<'a> {
 
     fn bytes(&self, blocks: Range<usize>) -> Range<usize> {
         match &self.blocks {
-            Blocks::Equal(len) => blocks.start * len..blocks.end * len,
-            Blocks::StartingAt(starts) => starts[blocks.start]..starts[blocks.end],
+            BlockBounds::Equal(len) => blocks.start * len..blocks.end * len,
+            BlockBounds::StartingAt(starts) => starts[blocks.start]..starts[blocks.end],
         }
     }
 }
 
-fn blocks(problem: &Problem) -> Result<Blocks, String> {
+fn blocks(problem: &Problem) -> Result<BlockBounds, String> {
     use Collective::*;
     let (ranks, size) = (problem.ranks(), problem.element_size);
     match &problem.counts {
-        Counts::Uniform(_) if problem.collective == Barrier => Ok(Blocks::Equal(0)),
+        Counts::Uniform(_) if problem.collective == Barrier => Ok(BlockBounds::Equal(0)),
         Counts::Uniform(count) => {
             // A valid problem bounds one rank's buffer, but not all pairs' blocks together.
             let is_pairwise = matches!(problem.collective, Alltoall | Alltoallv | Alltoallw);
             if is_pairwise && (count * size * ranks).checked_mul(ranks).is_none() {
                 return Err("the buffers of all ranks together are too long to exist".into());
             }
-            Ok(Blocks::Equal(count * size))
+            Ok(BlockBounds::Equal(count * size))
         }
         Counts::PerRank(counts) | Counts::Matrix(counts) => {
             let ends = counts.iter().scan(0, |end, count| {
                 *end += count * size;
                 Some(*end)
             });
-            Ok(Blocks::StartingAt([0].into_iter().chain(ends).collect()))
+            Ok(BlockBounds::StartingAt([0].into_iter().chain(ends).collect()))
         }
         Counts::Own(_) | Counts::PerPeer { .. } => {
             Err("the problem has one rank's counts, but those of all are needed".into())

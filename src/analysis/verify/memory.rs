@@ -34,9 +34,9 @@ impl Piece {
 /// Each buffer's pieces, by their first byte. Neighbours that continue each other are always
 /// joined, so a boundary that cuts an element is a real one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Memory(FxHashMap<BufferId, BTreeMap<usize, Piece>>);
+pub(super) struct BufferTerms(FxHashMap<BufferId, BTreeMap<usize, Piece>>);
 
-impl Memory {
+impl BufferTerms {
     /// The pieces that fill `region`, or a part of it that has never been written.
     pub fn read(&self, region: Region) -> Result<Vec<Piece>, Region> {
         // Walking backwards takes one search of the tree, and the searches are most of the cost.
@@ -94,19 +94,19 @@ impl Memory {
 
 #[cfg(test)]
 mod tests {
-    use super::super::terms::{Term, Terms};
+    use super::super::terms::{Term, TermTable};
     use super::*;
 
     #[test]
     fn intervals_agree_with_a_model_of_each_byte() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut terms = Terms::default();
+        let mut terms = TermTable::default();
         let any_region = |random: &mut fastrand::Rng| {
             let offset = random.usize(..24);
             Region { buffer: BufferId::Scratch, offset, len: random.usize(..=8) }
         };
         for _ in 0..500 {
-            let (mut memory, mut bytes) = (Memory::default(), [None; 32]);
+            let (mut memory, mut bytes) = (BufferTerms::default(), [None; 32]);
             for _ in 0..20 {
                 let written = any_region(&mut random);
                 let term = terms.intern(Term::Input(random.usize(..2)));

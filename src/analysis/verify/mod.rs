@@ -19,7 +19,7 @@ mod terms;
 pub(crate) use local::check_local;
 pub use proof::{Claim, Proof};
 
-use self::flow::Flow;
+use self::flow::DataFlow;
 use self::goal::Goal;
 use self::messages::Messages;
 use super::Fault;
@@ -73,7 +73,7 @@ fn prove(problem: Option<&Problem>, schedules: &[Schedule]) -> Result<Proof, Fau
     let messages = Messages::check(schedules)?;
     let goal = problem.map(|problem| Goal::new(problem, schedules)).transpose()?;
     let order = order::without_buffering(&messages)?;
-    let flow = Flow::follow(&messages, &order, goal.as_ref())?;
+    let flow = DataFlow::follow(&messages, &order, goal.as_ref())?;
     let mut proof = Proof::of_safety(&messages);
     if let Some(goal) = &goal {
         if goal.problem.collective == Collective::Barrier {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::budget::Budget;
-use super::flow::Flow;
+use super::flow::DataFlow;
 use super::goal::{Goal, Want};
 use super::memory::Piece;
 use super::proof::Claim;
@@ -19,7 +19,7 @@ const PRINTED_OPERANDS: usize = 16;
 
 struct Judge<'a> {
     goal: &'a Goal<'a>,
-    flow: &'a Flow<'a>,
+    flow: &'a DataFlow<'a>,
     /// The expressions that have the right operands, but not in rank order.
     permutations: FxHashSet<(TermId, Range<usize>)>,
     saw_unknown: bool,
@@ -28,7 +28,7 @@ struct Judge<'a> {
 }
 
 /// The claims that hold of the result: none, if a callback hides a part of it.
-pub(super) fn check(goal: &Goal, flow: &Flow) -> Result<Vec<Claim>, Fault> {
+pub(super) fn check(goal: &Goal, flow: &DataFlow) -> Result<Vec<Claim>, Fault> {
     let steps = flow.messages.matching.steps();
     let mut judge = Judge {
         goal,

@@ -12,7 +12,7 @@ pub(super) struct Ordering {
 }
 
 /// The earlier steps that one sweep traces, one bit each.
-type Mask = u128;
+type StepMask = u128;
 
 /// Collects claims and settles them together. Dependencies must point backwards.
 ///
@@ -46,14 +46,14 @@ impl<'a> Reach<'a> {
         self.open.sort_unstable();
         let by_earlier: Vec<_> = self.open.chunk_by(|a, b| a.earlier == b.earlier).collect();
         let mut budget = Budget::of_visits(self.steps.len());
-        let batches = by_earlier.chunks(Mask::BITS as usize);
+        let batches = by_earlier.chunks(StepMask::BITS as usize);
         batches.map(|batch| self.sweep(batch, &mut budget)).find_map(Result::transpose).transpose()
     }
 
     fn sweep(&self, batch: &[&[Ordering]], budget: &mut Budget) -> Result<Option<Ordering>, Fault> {
         let first = batch[0][0].earlier;
         let last = batch.iter().copied().flatten().map(|claim| claim.later).fold(first, usize::max);
-        let mut follows: Vec<Mask> = vec![0; last + 1 - first];
+        let mut follows: Vec<StepMask> = vec![0; last + 1 - first];
         for (bit, claims) in batch.iter().enumerate() {
             follows[claims[0].earlier - first] = 1 << bit;
         }

@@ -21,7 +21,7 @@ pub(super) enum Term {
     Mismatched(Site),
 }
 
-struct Entry {
+struct TermRecord {
     term: Term,
     /// The inputs in the expression, with repeats.
     operands: usize,
@@ -30,12 +30,12 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Terms {
-    entries: Vec<Entry>,
+pub(super) struct TermTable {
+    entries: Vec<TermRecord>,
     ids: FxHashMap<Term, TermId>,
 }
 
-impl Terms {
+impl TermTable {
     pub fn intern(&mut self, term: Term) -> TermId {
         *self.ids.entry(term).or_insert_with(|| {
             let (operands, run_from) = match term {
@@ -47,7 +47,7 @@ impl Terms {
                 }
                 Term::Unknown | Term::Mismatched(_) => (0, None),
             };
-            self.entries.push(Entry { term, operands, run_from });
+            self.entries.push(TermRecord { term, operands, run_from });
             TermId(self.entries.len() - 1)
         })
     }

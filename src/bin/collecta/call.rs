@@ -13,12 +13,12 @@ const DEFAULT_SIZE: usize = 1024;
 
 /// What a subcommand works on.
 #[derive(Clone)]
-pub enum Target {
+pub enum Subject {
     Collective(Collective),
     File(PathBuf),
 }
 
-impl Target {
+impl Subject {
     pub fn parse(text: &str) -> std::result::Result<Self, PlanError> {
         match text.parse() {
             Ok(collective) => Ok(Self::Collective(collective)),

@@ -8,7 +8,7 @@ use collecta::analysis::{ScheduleFile, plan_rank, plan_within, render};
 use collecta::schedule::Schedule;
 
 use crate::Result;
-use crate::call::{CallArgs, RulesArgs, Target, caption_of, topology_of};
+use crate::call::{CallArgs, RulesArgs, Subject, caption_of, topology_of};
 use crate::machine::MachineArgs;
 
 const EXAMPLES: &str = "\
@@ -24,8 +24,8 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A collective, or a schedule file.
-    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
-    target: Target,
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Subject::parse)]
+    target: Subject,
     /// Show this rank alone. In an SVG the others are faint.
     #[arg(long)]
     rank: Option<usize>,
@@ -67,8 +67,8 @@ impl Format {
 pub fn run(args: Args, out: &mut impl Write) -> Result {
     args.refuse_unused_machine()?;
     let text = match &args.target {
-        Target::Collective(collective) => args.show_call(*collective)?,
-        Target::File(path) => args.show_file(path)?,
+        Subject::Collective(collective) => args.show_call(*collective)?,
+        Subject::File(path) => args.show_file(path)?,
     };
     Ok(out.write_all(text.as_bytes())?)
 }

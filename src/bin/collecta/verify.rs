@@ -7,7 +7,7 @@ use collecta::analysis::{AnalysisError, plan, verify, verify_algorithm};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::Result;
-use crate::call::{CallArgs, Target};
+use crate::call::{CallArgs, Subject};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,9 +26,9 @@ const DEFAULT_UP_TO: u16 = 12;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A collective, or a schedule file.
-    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Subject::parse)]
     #[arg(required_unless_present = "all")]
-    target: Option<Target>,
+    target: Option<Subject>,
     /// Sweep over every algorithm of every collective.
     #[arg(long, conflicts_with_all = ["target", "ranks", "algorithm"])]
     all: bool,
@@ -50,19 +50,19 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
             args.call.refuse_for_sweep()?;
             sweep(catalogue().iter().collect(), up_to)
         }
-        Some(Target::File(_)) if args.up_to.is_some() => {
+        Some(Subject::File(_)) if args.up_to.is_some() => {
             return Err("a file holds its own ranks; leave out --up-to".into());
         }
-        Some(Target::File(path)) => {
+        Some(Subject::File(path)) => {
             let proof = args.call.load(&path)?.verify();
             let name = path.display();
             vec![Ok(format!("{name}: {}", proof.map_err(|fault| format!("{name}: {fault}"))?))]
         }
-        Some(Target::Collective(collective)) if args.call.ranks.is_none() => {
+        Some(Subject::Collective(collective)) if args.call.ranks.is_none() => {
             args.call.refuse_for_sweep()?;
             sweep(algorithms(collective, &args.call)?, up_to)
         }
-        Some(Target::Collective(collective)) => {
+        Some(Subject::Collective(collective)) => {
             let problem = args.call.problem(collective, None)?;
             let algorithms = algorithms(collective, &args.call)?.into_iter();
             algorithms.map(|algorithm| prove(algorithm, &problem, &args.call)).collect()

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use super::plane::{self, Ends, Step};
+use super::plane::{self, ByteAxis, Ends};
 use super::run::Axis;
-use super::{Layout, Shape};
+use super::{Layout, StretchShape};
 
 impl Layout {
     /// Copies the selected elements of the buffer at `base` to `packed`, one after another.
@@ -83,7 +83,7 @@ struct Copier<const PACK: bool> {
 
 /// A run, or a part of one that has the same form.
 #[derive(Clone, Copy)]
-struct Grid<'a> {
+struct RunPiece<'a> {
     start: usize,
     block_len: usize,
     axes: &'a [Axis],
@@ -119,7 +119,7 @@ impl<const PACK: bool> Copier<PACK> {
             // SAFETY: after its first `skipped` elements, this part holds `len` of the positions.
             unsafe {
                 match &part.shape {
-                    Shape::Run(run) if run.axes.is_empty() => {
+                    StretchShape::Run(run) if run.axes.is_empty() => {
                         self.block(run.start + skipped, len, packed);
                     }
                     shape => self.shape(shape, part.end - position, skipped..skipped + len, packed),
@@ -136,13 +136,20 @@ impl<const PACK: bool> Copier<PACK> {
     /// Copies some `positions` of a shape that has `rest` elements from the first of them on. Kept
     /// out of line, so that the loop over a long list of plain ranges stays in registers.
     #[inline(never)]
-    unsafe fn shape(self, shape: &Shape, rest: usize, positions: Range<usize>, packed: *mut u8) {
+    unsafe fn shape(
+        self,
+        shape: &StretchShape,
+        rest: usize,
+        positions: Range<usize>,
+        packed: *mut u8,
+    ) {
         let len = positions.start + rest;
         // SAFETY: every arm copies the caller's positions.
         unsafe {
             match shape {
-                Shape::Run(run) => {
-                    let grid = Grid { start: run.start, block_len: run.block_len, axes: &run.axes };
+                StretchShape::Run(run) => {
+                    let grid =
+                        RunPiece { start: run.start, block_len: run.block_len, axes: &run.axes };
                     match grid.axes.last() {
                         Some(axis) if positions == (0..len) => {
                             self.slices(grid, axis.count, packed)
@@ -150,7 +157,7 @@ impl<const PACK: bool> Copier<PACK> {
                         _ => self.part_of(grid, len, positions, packed),
                     }
                 }
-                Shape::Picked { picks, view } => self.picked(picks, view, positions, packed),
+                StretchShape::Picked { picks, view } => self.picked(picks, view, positions, packed),
             }
         }
     }
@@ -167,18 +174,24 @@ impl<const PACK: bool> Copier<PACK> {
     }
 
     /// Copies some `positions` of a grid of `len` elements.
-    unsafe fn part_of(self, grid: Grid<'_>, len: usize, positions: Range<usize>, packed: *mut u8) {
+    unsafe fn part_of(
+        self,
+        grid: RunPiece<'_>,
+        len: usize,
+        positions: Range<usize>,
+        packed: *mut u8,
+    ) {
         let Some((slowest, faster)) = grid.axes.split_last() else {
             // SAFETY: the grid is one block, and the positions lie in it.
             return unsafe { self.block(grid.start + positions.start, positions.len(), packed) };
         };
         let slice_len = len / slowest.count;
         let cut = Cut::new(positions, slice_len);
-        let from = |index| Grid { start: slowest.step(grid.start, index), ..grid };
+        let from = |index| RunPiece { start: slowest.step(grid.start, index), ..grid };
         // SAFETY: the three pieces are the positions, in order.
         unsafe {
             for (index, within, at) in cut.fragments() {
-                let slice = Grid { axes: faster, ..from(index) };
+                let slice = RunPiece { axes: faster, ..from(index) };
                 self.part_of(slice, slice_len, within, packed.add(at * self.element_size));
             }
             if !cut.whole.is_empty() {
@@ -190,13 +203,13 @@ impl<const PACK: bool> Copier<PACK> {
 
     /// Copies the first `count` slices along the slowest axis, which the grid must have.
     #[inline(always)]
-    unsafe fn slices(self, grid: Grid<'_>, count: usize, packed: *mut u8) {
+    unsafe fn slices(self, grid: RunPiece<'_>, count: usize, packed: *mut u8) {
         let (ends, block) = (self.ends(grid.start, packed), grid.block_len * self.element_size);
         let step = |axis: Axis, count, packed| self.step(Axis { count, ..axis }, packed);
         // SAFETY: each arm describes the same slices in bytes.
         unsafe {
             match *grid.axes {
-                [row] => plane::copy::<PACK>(ends, block, step(row, count, block), Step::ONCE),
+                [row] => plane::copy::<PACK>(ends, block, step(row, count, block), ByteAxis::ONCE),
                 [row, rows] => {
                     let rows = step(rows, count, block * row.count);
                     plane::copy::<PACK>(ends, block, self.step(row, block), rows);
@@ -221,7 +234,7 @@ impl<const PACK: bool> Copier<PACK> {
         let rows = step(paired);
         // SAFETY: the plane's two axes and the others are the caller's, each once.
         let copy = |ends| unsafe { plane::copy::<PACK>(ends, block, row, rows) };
-        let others = |index| if index == paired { Step::ONCE } else { step(index) };
+        let others = |index| if index == paired { ByteAxis::ONCE } else { step(index) };
         for_each_corner(ends, axes.len() - 1, &others, &copy);
     }
 
@@ -235,15 +248,20 @@ impl<const PACK: bool> Copier<PACK> {
         Ends { buffer: self.buffer.wrapping_add(start * self.element_size), packed }
     }
 
-    fn step(self, axis: Axis, packed: usize) -> Step {
+    fn step(self, axis: Axis, packed: usize) -> ByteAxis {
         // It can wrap only where a single slice is copied, and then it is not used.
         let buffer = axis.stride.wrapping_mul(self.element_size as isize);
-        Step { count: axis.count, buffer, packed }
+        ByteAxis { count: axis.count, buffer, packed }
     }
 }
 
 /// Visits every combination of steps along the axes from `slowest` down to 1.
-fn for_each_corner(ends: Ends, slowest: usize, axis: &impl Fn(usize) -> Step, f: &impl Fn(Ends)) {
+fn for_each_corner(
+    ends: Ends,
+    slowest: usize,
+    axis: &impl Fn(usize) -> ByteAxis,
+    f: &impl Fn(Ends),
+) {
     let step = axis(slowest);
     for corner in (0..step.count).map(|index| ends.after(step, index)) {
         if slowest == 1 { f(corner) } else { for_each_corner(corner, slowest - 1, axis, f) }

@@ -9,7 +9,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::run::Run;
-use super::{Layout, Part, Shape};
+use super::{Layout, Stretch, StretchShape};
 
 /// How many blocks, or pairs of runs, `is_disjoint_from` looks at before it gives up.
 const MOST_STEPS: usize = 1 << 22;
@@ -57,7 +57,7 @@ impl Layout {
             return ours.is_disjoint_from(theirs);
         }
         let too_long_to_list = |layout: &Self| {
-            layout.0.parts.iter().any(|part| matches!(part.shape, Shape::Picked { .. }))
+            layout.0.parts.iter().any(|part| matches!(part.shape, StretchShape::Picked { .. }))
                 && layout.blocks().nth(MOST_STEPS).is_some()
         };
         if too_long_to_list(self) || too_long_to_list(other) {
@@ -83,7 +83,7 @@ impl Layout {
 
     fn as_picked(&self) -> Option<(&Self, &Self)> {
         match &self.0.parts[..] {
-            [Part { shape: Shape::Picked { picks, view }, .. }] => Some((picks, view)),
+            [Stretch { shape: StretchShape::Picked { picks, view }, .. }] => Some((picks, view)),
             _ => None,
         }
     }
@@ -93,8 +93,8 @@ impl Layout {
         let mut runs = Vec::with_capacity(self.0.parts.len());
         for part in &self.0.parts {
             match &part.shape {
-                Shape::Run(run) => runs.push(run.sorted()),
-                Shape::Picked { picks, .. } => {
+                StretchShape::Run(run) => runs.push(run.sorted()),
+                StretchShape::Picked { picks, .. } => {
                     let positions = part.end - picks.len()..part.end.min(listed_to);
                     runs.extend(self.blocks_of(positions).map(Run::of_block));
                 }

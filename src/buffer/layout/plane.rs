@@ -25,20 +25,20 @@ pub(super) struct Ends {
 
 /// An axis, with its stride in bytes at each end.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub(super) struct ByteAxis {
     pub count: usize,
     pub buffer: isize,
     pub packed: usize,
 }
 
-impl Step {
+impl ByteAxis {
     pub const ONCE: Self = Self { count: 1, buffer: 0, packed: 0 };
 }
 
 impl Ends {
     /// Wraps, because a loop's last step may leave the buffer.
     #[inline(always)]
-    pub fn after(self, step: Step, steps: usize) -> Self {
+    pub fn after(self, step: ByteAxis, steps: usize) -> Self {
         Self {
             buffer: self.buffer.wrapping_offset(step.buffer.wrapping_mul(steps as isize)),
             packed: self.packed.wrapping_add(step.packed.wrapping_mul(steps)),
@@ -89,7 +89,7 @@ pub(super) unsafe fn copy_block<const PACK: bool>(ends: Ends, bytes: usize) {
 
 /// Whether each block of a row has a cache line to itself, which the next rows come back to.
 #[inline(always)]
-pub(super) fn is_transposed(row: Step, rows: Step) -> bool {
+pub(super) fn is_transposed(row: ByteAxis, rows: ByteAxis) -> bool {
     row.count > TILE_COLUMNS
         && rows.count > 1
         && row.buffer.unsigned_abs() >= CACHE_LINE
@@ -98,7 +98,12 @@ pub(super) fn is_transposed(row: Step, rows: Step) -> bool {
 
 /// Copies `rows` of blocks of `bytes`. The blocks of a `row` adjoin in the packed form.
 #[inline(always)]
-pub(super) unsafe fn copy<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Step) {
+pub(super) unsafe fn copy<const PACK: bool>(
+    ends: Ends,
+    bytes: usize,
+    row: ByteAxis,
+    rows: ByteAxis,
+) {
     // SAFETY: every branch copies the caller's blocks.
     unsafe {
         if is_transposed(row, rows) {
@@ -113,12 +118,12 @@ pub(super) unsafe fn copy<const PACK: bool>(ends: Ends, bytes: usize, row: Step,
 }
 
 #[inline(never)]
-unsafe fn plain<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Step) {
+unsafe fn plain<const PACK: bool>(ends: Ends, bytes: usize, row: ByteAxis, rows: ByteAxis) {
     // SAFETY: every move lies within one of the caller's blocks.
     unsafe {
         with_block_copy!(bytes, |copy| for_each_block(
             ends,
-            Step { packed: bytes, ..row },
+            ByteAxis { packed: bytes, ..row },
             rows,
             copy
         ))
@@ -126,8 +131,9 @@ unsafe fn plain<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Ste
 }
 
 #[inline(never)]
-unsafe fn tiled<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Step) {
-    let part = |step: Step, from, most: usize| Step { count: most.min(step.count - from), ..step };
+unsafe fn tiled<const PACK: bool>(ends: Ends, bytes: usize, row: ByteAxis, rows: ByteAxis) {
+    let part =
+        |step: ByteAxis, from, most: usize| ByteAxis { count: most.min(step.count - from), ..step };
     for top in (0..rows.count).step_by(TILE_ROWS) {
         for left in (0..row.count).step_by(TILE_COLUMNS) {
             let corner = ends.after(rows, top).after(row, left);
@@ -142,7 +148,12 @@ unsafe fn tiled<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Ste
 /// becomes wide loads and shuffles. Unpacking stays a store for each block, since it must not
 /// write the components in between.
 #[multiversion(targets("x86_64+avx2"))]
-unsafe fn interleaved<const PACK: bool>(ends: Ends, bytes: usize, row: Step, rows: Step) -> bool {
+unsafe fn interleaved<const PACK: bool>(
+    ends: Ends,
+    bytes: usize,
+    row: ByteAxis,
+    rows: ByteAxis,
+) -> bool {
     macro_rules! with_constants {
         ($($bytes:literal: $($stride:literal)*;)*) => {
             match (bytes, row.buffer) {
@@ -160,7 +171,7 @@ unsafe fn interleaved<const PACK: bool>(ends: Ends, bytes: usize, row: Step, row
 unsafe fn components<const PACK: bool, const BYTES: usize, const STRIDE: usize>(
     ends: Ends,
     count: usize,
-    rows: Step,
+    rows: ByteAxis,
 ) {
     for Ends { buffer, packed } in (0..rows.count).map(|index| ends.after(rows, index)) {
         for index in 0..count {
@@ -174,7 +185,7 @@ unsafe fn components<const PACK: bool, const BYTES: usize, const STRIDE: usize>(
 }
 
 #[inline(always)]
-fn for_each_block(mut first: Ends, row: Step, rows: Step, copy: impl Fn(Ends)) {
+fn for_each_block(mut first: Ends, row: ByteAxis, rows: ByteAxis, copy: impl Fn(Ends)) {
     for _ in 0..rows.count {
         let mut ends = first;
         for _ in 0..row.count {

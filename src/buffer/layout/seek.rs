@@ -3,7 +3,7 @@
 use std::iter;
 use std::ops::Range;
 
-use super::{Layout, Part, Shape};
+use super::{Layout, Stretch, StretchShape};
 
 impl Layout {
     /// The selected elements, as ranges.
@@ -45,7 +45,7 @@ impl Layout {
 
     /// Where the part that holds `position` begins in the packed form, and the parts from it on.
     #[inline]
-    pub(super) fn parts_from(&self, position: usize) -> (usize, &[Part]) {
+    pub(super) fn parts_from(&self, position: usize) -> (usize, &[Stretch]) {
         let parts = &self.0.parts[..];
         if position == 0 {
             return (0, parts);
@@ -55,7 +55,7 @@ impl Layout {
     }
 }
 
-impl Shape {
+impl StretchShape {
     fn block_at(&self, position: usize) -> Range<usize> {
         match self {
             Self::Run(run) => run.block_at(position),

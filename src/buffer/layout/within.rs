@@ -7,7 +7,7 @@
 use std::iter;
 
 use super::run::{Axis, Run};
-use super::{Layout, Shape};
+use super::{Layout, StretchShape};
 
 impl Layout {
     /// The elements that this layout picks from those of `outer`. The result is invalid if either
@@ -20,13 +20,13 @@ impl Layout {
             return outer.clone();
         }
         let runs = self.0.parts.iter().map(|part| match &part.shape {
-            Shape::Run(run) => run_within(run, outer),
-            Shape::Picked { .. } => None,
+            StretchShape::Run(run) => run_within(run, outer),
+            StretchShape::Picked { .. } => None,
         });
         let layout = match runs.collect::<Option<Vec<_>>>() {
-            Some(runs) => Self::from_shapes(runs.into_iter().map(|run| Ok(Shape::Run(run)))),
+            Some(runs) => Self::from_shapes(runs.into_iter().map(|run| Ok(StretchShape::Run(run)))),
             None => {
-                let shape = Shape::Picked { picks: self.clone(), view: outer.clone() };
+                let shape = StretchShape::Picked { picks: self.clone(), view: outer.clone() };
                 let picked = Self::from_shapes([Ok(shape)]);
                 picked.range_of(0..picked.len()).map_or(picked, Self::contiguous)
             }
@@ -43,7 +43,7 @@ impl Layout {
 fn run_within(picks: &Run, outer: &Layout) -> Option<Run> {
     let hull = picks.hull();
     let (begin, parts) = outer.parts_from(hull.start);
-    let Shape::Run(view) = &parts.first().filter(|part| hull.end <= part.end)?.shape else {
+    let StretchShape::Run(view) = &parts.first().filter(|part| hull.end <= part.end)?.shape else {
         return None;
     };
     let (first, steps) = (picks.start - begin, split_at_digits(picks, view));

@@ -12,7 +12,7 @@ use pin_project::pin_project;
 
 use crate::{Error, Op};
 
-type Arrival<M> = Result<(Rank, M), Error>;
+type Arrived<M> = Result<(Rank, M), Error>;
 
 /// The messages of an exchange, each with its source, in the order in which they arrive. Made by
 /// [`Exchanger::stream`](super::Exchanger::stream).
@@ -24,13 +24,13 @@ type Arrival<M> = Result<(Rank, M), Error>;
 pub struct Arrivals<M> {
     #[pin]
     op: MaybeDone<Op<()>>,
-    take: Box<dyn FnMut() -> Option<Arrival<M>> + Send>,
+    take: Box<dyn FnMut() -> Option<Arrived<M>> + Send>,
 }
 
 impl<M> Arrivals<M> {
     pub(super) fn new(
         op: Op<()>,
-        take: impl FnMut() -> Option<Arrival<M>> + Send + 'static,
+        take: impl FnMut() -> Option<Arrived<M>> + Send + 'static,
     ) -> Self {
         Self { op: maybe_done(op), take: Box::new(take) }
     }

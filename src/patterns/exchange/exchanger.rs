@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::codec::{Codec, Plain, Postcard};
 use super::mailbox::Mailbox;
 use super::options::Options;
-use super::program::Exchange;
+use super::program::ExchangeProgram;
 use super::{Arrivals, Mode, Sources};
 use crate::engine::{Call, Kind};
 use crate::{Comm, Op};
@@ -110,7 +110,7 @@ impl Exchanger {
         let (call, mailbox, exchange) = self.prepare::<C>(messages);
         self.comm.start_program(call.clone(), exchange, move |exchange| {
             let (mode, total_messages) =
-                exchange.as_ref().map(Exchange::summary).unwrap_or_default();
+                exchange.as_ref().map(ExchangeProgram::summary).unwrap_or_default();
             let mut arrived: Vec<_> = std::iter::from_fn(|| mailbox.take()).collect();
             arrived.sort_unstable_by_key(|&(source, _)| source);
             let decoded = arrived.into_iter().map(|arrival| C::open(&call, arrival)).collect();
@@ -131,12 +131,13 @@ impl Exchanger {
     fn prepare<C: Codec>(
         &self,
         messages: Vec<(Rank, C::Message)>,
-    ) -> (Call, Mailbox<C::Element>, Exchange<C::Element>) {
+    ) -> (Call, Mailbox<C::Element>, ExchangeProgram<C::Element>) {
         let label = self.comm.label().cloned();
         let call = Call { label, element: C::element(), ..Call::new::<C::Element>(Kind::EXCHANGE) };
         let mailbox = Mailbox::new(self.options.size_limit);
         let encoded = messages.into_iter().map(C::seal).collect();
-        let exchange = Exchange::new(&self.comm, &self.options, C::NAME, encoded, mailbox.clone());
+        let exchange =
+            ExchangeProgram::new(&self.comm, &self.options, C::NAME, encoded, mailbox.clone());
         (call, mailbox, exchange)
     }
 }

@@ -64,17 +64,17 @@ impl<T: Pod + Send> Inbox for Mailbox<T> {
         self.admit(from, len)?;
         let message = allocate(len / size_of::<T>())
             .map_err(|error| error.at(format_args!("the message from rank {from}")))?;
-        Ok(Box::new(Incoming { mailbox: self.clone(), from, message }))
+        Ok(Box::new(IncomingMessage { mailbox: self.clone(), from, message }))
     }
 }
 
-struct Incoming<T> {
+struct IncomingMessage<T> {
     mailbox: Mailbox<T>,
     from: usize,
     message: Vec<T>,
 }
 
-impl<T: Pod + Send> Landing for Incoming<T> {
+impl<T: Pod + Send> Landing for IncomingMessage<T> {
     fn bytes(&mut self) -> &mut [u8] {
         bytemuck::cast_slice_mut(&mut self.message)
     }

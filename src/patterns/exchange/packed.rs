@@ -40,13 +40,13 @@ impl Sizes {
 }
 
 /// All messages back to back, in rank order.
-pub(super) struct Blocks<T> {
+pub(super) struct PackedMessages<T> {
     sent: Vec<T>,
     received: Vec<T>,
     incoming: Vec<(usize, usize)>,
 }
 
-impl<T: Pod> Blocks<T> {
+impl<T: Pod> PackedMessages<T> {
     pub fn pack(
         outgoing: Vec<(usize, Vec<T>)>,
         sizes: &Sizes,

@@ -14,8 +14,8 @@ use mpi::Rank;
 use super::census::Census;
 use super::mailbox::{Mailbox, allocate};
 use super::options::Options;
-use super::packed::{Blocks, Sizes};
-use super::report::Report;
+use super::packed::{PackedMessages, Sizes};
+use super::report::ExchangeReport;
 use super::{Mode, Sources, arguments, schedules};
 use crate::algorithms::{Collective, Counts, Problem};
 use crate::comm::{Planner, check_element};
@@ -23,7 +23,7 @@ use crate::engine::{Agreement, Program, Stage, hash};
 use crate::{Comm, Error, op};
 
 /// The stage that is running, with the memory that it borrows.
-enum Phase<T> {
+enum ExchangeStage<T> {
     Start,
     Refused(Error),
     /// Into one entry for each rank, or one for all together.
@@ -34,14 +34,14 @@ enum Phase<T> {
         counts: Vec<usize>,
     },
     Sizes(Sizes),
-    Blocks(Blocks<T>),
+    Blocks(PackedMessages<T>),
     PointToPoint,
 }
 
 /// The next stage, still without its memory, unless the exchange is over.
-type Next<T> = Result<Option<(Stage<'static>, Phase<T>)>, Error>;
+type Next<T> = Result<Option<(Stage<'static>, ExchangeStage<T>)>, Error>;
 
-pub(super) struct Exchange<T> {
+pub(super) struct ExchangeProgram<T> {
     planner: Planner,
     options: Options,
     mode: Mode,
@@ -52,11 +52,11 @@ pub(super) struct Exchange<T> {
     census: Census,
     total_messages: Option<usize>,
     mailbox: Mailbox<T>,
-    report: Option<Report>,
-    phase: Phase<T>,
+    report: Option<ExchangeReport>,
+    phase: ExchangeStage<T>,
 }
 
-impl<T: Pod + Send> Exchange<T> {
+impl<T: Pod + Send> ExchangeProgram<T> {
     pub fn new(
         comm: &Comm,
         options: &Options,
@@ -74,10 +74,10 @@ impl<T: Pod + Send> Exchange<T> {
             total_messages: None,
             mailbox,
             report: None,
-            phase: Phase::Start,
+            phase: ExchangeStage::Start,
         };
         if let Err(error) = messages.and_then(|messages| exchange.accept(comm, messages)) {
-            exchange.phase = Phase::Refused(error);
+            exchange.phase = ExchangeStage::Refused(error);
         }
         exchange.terms = hash((codec, size_of::<T>(), exchange.mode, options.sources.name()));
         exchange
@@ -93,7 +93,7 @@ impl<T: Pod + Send> Exchange<T> {
         comm.check_unforced().and(check_element::<T>())?;
         arguments::check(comm, &self.options, messages.iter().map(|&(to, _)| to).collect())?;
         let sizes = messages.iter().map(|(to, message)| (*to as usize, size_of_val(&message[..])));
-        self.report = Report::begin(comm, self.options.sources.name(), sizes);
+        self.report = ExchangeReport::begin(comm, self.options.sources.name(), sizes);
         for (to, message) in messages {
             let (to, bytes) = (to as usize, size_of_val(&message[..]));
             if to == self.planner.rank {
@@ -124,12 +124,12 @@ impl<T: Pod + Send> Exchange<T> {
             (Sources::Allgather, _) => {
                 let problem = self.planner.problem::<Census>(Collective::Allgather).count(1);
                 let all = vec![Census::default(); self.planner.ranks()];
-                self.catalogued(&problem, Phase::Census(all))
+                self.catalogued(&problem, ExchangeStage::Census(all))
             }
             (Sources::Nbx, Mode::Automatic) => {
                 let words = size_of::<Census>() / size_of::<u64>();
                 let problem = self.planner.problem::<u64>(Collective::Allreduce).count(words);
-                self.catalogued(&problem, Phase::Census(vec![self.census]))
+                self.catalogued(&problem, ExchangeStage::Census(vec![self.census]))
             }
             (_, Mode::Collective) => self.swap_sizes(),
             // With the sources known, the collective mode sends the same messages and more.
@@ -157,7 +157,7 @@ impl<T: Pod + Send> Exchange<T> {
         let problem = problem.counts(Counts::PerRank(counts[..].into()));
         let own = self.outgoing.iter().map(|&(to, _)| to as Rank).collect();
         let lists = allocate(counts.iter().sum())?;
-        self.catalogued(&problem, Phase::Destinations { own, lists, counts })
+        self.catalogued(&problem, ExchangeStage::Destinations { own, lists, counts })
     }
 
     fn sources_in(&self, lists: &[Rank], counts: &[usize]) -> Vec<usize> {
@@ -178,12 +178,15 @@ impl<T: Pod + Send> Exchange<T> {
         };
         let agreement = Agreement { algorithm: Some(name), ..Agreement::on(self.terms) };
         let stage = Stage { agreement, ..Stage::new(schedule) };
-        Ok(Some((stage, Phase::PointToPoint)))
+        Ok(Some((stage, ExchangeStage::PointToPoint)))
     }
 
     fn swap_sizes(&self) -> Next<T> {
         let problem = self.planner.problem::<u64>(Collective::Alltoall).count(1);
-        self.catalogued(&problem, Phase::Sizes(Sizes::new(self.planner.ranks(), &self.outgoing)))
+        self.catalogued(
+            &problem,
+            ExchangeStage::Sizes(Sizes::new(self.planner.ranks(), &self.outgoing)),
+        )
     }
 
     fn swap_blocks(&mut self, sizes: &Sizes) -> Next<T> {
@@ -191,20 +194,21 @@ impl<T: Pod + Send> Exchange<T> {
             let found: Vec<_> = sizes.incoming().map(|(from, _)| from).collect();
             arguments::check_sources(&given, &found)?;
         }
-        let blocks = Blocks::pack(std::mem::take(&mut self.outgoing), sizes, &self.mailbox)?;
+        let blocks =
+            PackedMessages::pack(std::mem::take(&mut self.outgoing), sizes, &self.mailbox)?;
         let problem = self.planner.problem::<T>(Collective::Alltoallv).counts(sizes.counts());
-        self.catalogued(&problem, Phase::Blocks(blocks))
+        self.catalogued(&problem, ExchangeStage::Blocks(blocks))
     }
 
-    fn catalogued(&self, problem: &Problem, phase: Phase<T>) -> Next<T> {
+    fn catalogued(&self, problem: &Problem, phase: ExchangeStage<T>) -> Next<T> {
         Ok(Some((self.planner.stage(problem, self.terms)?, phase)))
     }
 
     /// Gives a stage the memory of the present phase.
     fn equip<'a>(&'a mut self, mut stage: Stage<'a>) -> Stage<'a> {
         match &mut self.phase {
-            Phase::Start | Phase::Refused(_) => {}
-            Phase::Census(parts) => {
+            ExchangeStage::Start | ExchangeStage::Refused(_) => {}
+            ExchangeStage::Census(parts) => {
                 stage.output = cast_slice_mut(parts);
                 if self.options.sources == Sources::Allgather {
                     stage.input = bytes_of(&self.census);
@@ -212,12 +216,12 @@ impl<T: Pod + Send> Exchange<T> {
                     stage.operator = Some(op::erase::<u64, _>(op::Sum));
                 }
             }
-            Phase::Destinations { own, lists, .. } => {
+            ExchangeStage::Destinations { own, lists, .. } => {
                 (stage.input, stage.output) = (cast_slice(own), cast_slice_mut(lists));
             }
-            Phase::Sizes(sizes) => (stage.input, stage.output) = sizes.buffers(),
-            Phase::Blocks(blocks) => (stage.input, stage.output) = blocks.buffers(),
-            Phase::PointToPoint => {
+            ExchangeStage::Sizes(sizes) => (stage.input, stage.output) = sizes.buffers(),
+            ExchangeStage::Blocks(blocks) => (stage.input, stage.output) = blocks.buffers(),
+            ExchangeStage::PointToPoint => {
                 stage.messages = self.outgoing.iter().map(|(_, data)| cast_slice(data)).collect();
                 stage.inbox = Some(Box::new(self.mailbox.clone()));
             }
@@ -226,18 +230,18 @@ impl<T: Pod + Send> Exchange<T> {
     }
 }
 
-impl<T: Pod + Send> Program for Exchange<T> {
+impl<T: Pod + Send> Program for ExchangeProgram<T> {
     fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error> {
-        let next = match std::mem::replace(&mut self.phase, Phase::Start) {
-            Phase::Refused(error) => Err(error),
-            Phase::Start => self.start(),
-            Phase::Census(parts) => self.after_census(&parts),
-            Phase::Destinations { lists, counts, .. } => {
+        let next = match std::mem::replace(&mut self.phase, ExchangeStage::Start) {
+            ExchangeStage::Refused(error) => Err(error),
+            ExchangeStage::Start => self.start(),
+            ExchangeStage::Census(parts) => self.after_census(&parts),
+            ExchangeStage::Destinations { lists, counts, .. } => {
                 self.point_to_point(Some(self.sources_in(&lists, &counts)))
             }
-            Phase::Sizes(sizes) => self.swap_blocks(&sizes),
-            Phase::Blocks(blocks) => blocks.unpack(&self.mailbox).map(|()| None),
-            Phase::PointToPoint => Ok(None),
+            ExchangeStage::Sizes(sizes) => self.swap_blocks(&sizes),
+            ExchangeStage::Blocks(blocks) => blocks.unpack(&self.mailbox).map(|()| None),
+            ExchangeStage::PointToPoint => Ok(None),
         };
         if let Some((stage, phase)) = next? {
             self.phase = phase;

@@ -11,22 +11,22 @@ use crate::Comm;
 const TARGET: &str = "collecta::exchange";
 
 /// A peer, and the bytes of its message.
-type Entry = (usize, usize);
+type PeerBytes = (usize, usize);
 
-pub(super) struct Report {
+pub(super) struct ExchangeReport {
     name: Option<Arc<str>>,
     rank: mpi::Rank,
     sources: &'static str,
     started: Duration,
-    sent: Vec<Entry>,
+    sent: Vec<PeerBytes>,
 }
 
-impl Report {
+impl ExchangeReport {
     /// `None` unless a subscriber listens.
     pub fn begin(
         comm: &Comm,
         sources: &'static str,
-        sent: impl Iterator<Item = Entry>,
+        sent: impl Iterator<Item = PeerBytes>,
     ) -> Option<Self> {
         tracing::event_enabled!(target: TARGET, Level::DEBUG).then(|| Self {
             name: comm.label().map(|label| label.text.clone()),
@@ -37,7 +37,7 @@ impl Report {
         })
     }
 
-    pub fn end(self, now: Duration, mode: Mode, received: &[Entry]) {
+    pub fn end(self, now: Duration, mode: Mode, received: &[PeerBytes]) {
         let (name, rank) = (self.name.as_deref(), self.rank);
         for &(to, bytes) in &self.sent {
             tracing::trace!(target: TARGET, name, rank, to, bytes, "sent");
@@ -45,7 +45,7 @@ impl Report {
         for &(from, bytes) in received {
             tracing::trace!(target: TARGET, name, rank, from, bytes, "received");
         }
-        let bytes = |entries: &[Entry]| entries.iter().map(|&(_, bytes)| bytes).sum::<usize>();
+        let bytes = |entries: &[PeerBytes]| entries.iter().map(|&(_, bytes)| bytes).sum::<usize>();
         tracing::debug!(
             target: TARGET,
             name,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Grid;
-use super::pattern::{Pattern, blocks_of};
+use super::pattern::{EdgeSet, blocks_of};
 use crate::algorithms::neighborhood::{HaloCells, Stencil};
 use crate::buffer::{Buffer, BufferMut, Layout, Storage};
 use crate::comm::Part;
@@ -30,7 +30,7 @@ use crate::{Error, Op};
 /// # }).unwrap();
 /// ```
 #[derive(Clone, Debug)]
-pub struct Halo(Arc<Pattern<HaloCells>>);
+pub struct Halo(Arc<EdgeSet<HaloCells>>);
 
 impl Grid {
     /// Plans the exchange for this rank's `block` of cells, with `widths` ghosts on both sides of
@@ -41,7 +41,7 @@ impl Grid {
     /// must be as thick as the ghosts that it supplies. A bad argument is an error of each exchange.
     pub fn halo(&self, block: &[usize], widths: &[usize], stencil: Stencil) -> Halo {
         let cells = HaloCells::new(&self.lattice, self.comm.group().rank, block, widths, stencil);
-        Halo(Pattern::new(&self.comm, cells, (&self.lattice, widths, stencil)))
+        Halo(EdgeSet::new(&self.comm, cells, (&self.lattice, widths, stencil)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use mpi::Rank;
 
-use super::pattern::{Pattern, blocks_of};
+use super::pattern::{EdgeSet, blocks_of};
 use crate::algorithms::neighborhood::{BlockLens, Lattice, Neighborhood};
 use crate::buffer::{Buffer, BufferMut};
 use crate::comm::Part;
@@ -28,7 +28,7 @@ use crate::{Comm, Error, Op};
 /// # }).unwrap();
 /// ```
 #[derive(Clone, Debug)]
-pub struct Neighbors(Arc<Pattern<Neighborhood>>);
+pub struct Neighbors(Arc<EdgeSet<Neighborhood>>);
 
 /// How a buffer divides among the neighbours.
 #[derive(Clone, Copy)]
@@ -45,13 +45,13 @@ impl Comm {
     /// A rank may be listed more than once, and may be this one: the k-th block that rank i sends to
     /// j is the k-th that j receives from i. A rank out of range is an error of each collective.
     pub fn neighbors(&self, sources: &[Rank], destinations: &[Rank]) -> Neighbors {
-        Neighbors(Pattern::new(self, Neighborhood::listed(sources, destinations, self.size()), ()))
+        Neighbors(EdgeSet::new(self, Neighborhood::listed(sources, destinations, self.size()), ()))
     }
 }
 
 impl Neighbors {
     pub(super) fn on_grid(comm: &Comm, lattice: &Lattice) -> Self {
-        Self(Pattern::new(comm, Ok(lattice.neighborhood(comm.group().rank)), lattice))
+        Self(EdgeSet::new(comm, Ok(lattice.neighborhood(comm.group().rank)), lattice))
     }
 
     /// The rank that each block comes from, or `None` past the edge of a grid. It is empty if the

@@ -11,7 +11,7 @@ use crate::{Comm, Error};
 
 /// Edges `E` on a communicator.
 #[derive(Debug)]
-pub(super) struct Pattern<E> {
+pub(super) struct EdgeSet<E> {
     pub comm: Comm,
     /// A fault waits here for the calls, because only a call can fail the ranks that would wait.
     edges: Result<E, Error>,
@@ -21,7 +21,7 @@ pub(super) struct Pattern<E> {
     common: u64,
 }
 
-impl<E> Pattern<E> {
+impl<E> EdgeSet<E> {
     pub fn new(comm: &Comm, edges: Result<E, Error>, common: impl Hash) -> Arc<Self> {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let edges = comm.check_unforced().and(edges);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use mpi::Rank;
 
-use self::slots::Slots;
+use self::slots::PassSlots;
 use super::Shuffle;
 use super::connections::{Connections, check_length, unconnected};
 use crate::Error;
@@ -34,8 +34,8 @@ pub(super) struct Passes<T, I: Iterator<Item = T>, S> {
 struct Open<T> {
     destinations: Vec<usize>,
     sources: Vec<usize>,
-    sent: Slots<T>,
-    received: Slots<T>,
+    sent: PassSlots<T>,
+    received: PassSlots<T>,
 }
 
 impl<T: Pod, I: Iterator<Item = T>, S> Passes<T, I, S> {
@@ -75,8 +75,8 @@ impl<T: Pod, I: Iterator<Item = T>, S> Passes<T, I, S> {
         let destinations: Vec<_> = connections.destinations().collect();
         let sources: Vec<_> = connections.sources().collect();
         Ok(Open {
-            sent: Slots::new(destinations.len(), self.capacity)?,
-            received: Slots::new(sources.len(), self.capacity)?,
+            sent: PassSlots::new(destinations.len(), self.capacity)?,
+            received: PassSlots::new(sources.len(), self.capacity)?,
             destinations,
             sources,
         })

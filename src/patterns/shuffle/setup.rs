@@ -6,7 +6,7 @@ use crate::comm::Planner;
 use crate::engine::{Program, Stage};
 use crate::{Comm, Error};
 
-enum Phase {
+enum SetupStage {
     Start(Result<(), Error>),
     /// An alltoall tells each rank who means to send to it.
     Telling,
@@ -19,7 +19,7 @@ pub(super) struct Setup {
     planner: Planner,
     connections: Connections,
     senders: Vec<u8>,
-    phase: Phase,
+    phase: SetupStage,
 }
 
 impl Setup {
@@ -33,12 +33,12 @@ impl Setup {
             planner: Planner::new(comm),
             connections: Connections::new(comm, outgoing, incoming),
             senders: vec![0; ranks],
-            phase: Phase::Start(checked),
+            phase: SetupStage::Start(checked),
         }
     }
 
     pub fn into_agreed(self) -> Option<Connections> {
-        matches!(self.phase, Phase::Agreed).then_some(self.connections)
+        matches!(self.phase, SetupStage::Agreed).then_some(self.connections)
     }
 
     fn compare(&self) -> Result<(), Error> {
@@ -56,9 +56,9 @@ impl Setup {
 impl Program for Setup {
     fn next_stage(&mut self) -> Result<Option<Stage<'_>>, Error> {
         match &self.phase {
-            Phase::Start(checked) => {
+            SetupStage::Start(checked) => {
                 checked.clone()?;
-                self.phase = Phase::Telling;
+                self.phase = SetupStage::Telling;
                 let problem = self.planner.problem::<bool>(Collective::Alltoall).count(1);
                 Ok(Some(Stage {
                     input: bytemuck::cast_slice(&self.connections.outgoing),
@@ -66,13 +66,13 @@ impl Program for Setup {
                     ..self.planner.stage(&problem, ())?
                 }))
             }
-            Phase::Telling => {
+            SetupStage::Telling => {
                 self.compare()?;
-                self.phase = Phase::Confirming;
+                self.phase = SetupStage::Confirming;
                 self.planner.stage(&self.planner.problem::<u8>(Collective::Barrier), ()).map(Some)
             }
-            Phase::Confirming | Phase::Agreed => {
-                self.phase = Phase::Agreed;
+            SetupStage::Confirming | SetupStage::Agreed => {
+                self.phase = SetupStage::Agreed;
                 Ok(None)
             }
         }

@@ -75,15 +75,15 @@ fn draw(
 }
 
 /// The words for one side of the call.
-struct Side {
+struct SideWords {
     buffer: &'static str,
     direction: &'static str,
 }
 
-const SENDING: Side = Side { buffer: "send", direction: "send to" };
-const RECEIVING: Side = Side { buffer: "receive", direction: "receive from" };
+const SENDING: SideWords = SideWords { buffer: "send", direction: "send to" };
+const RECEIVING: SideWords = SideWords { buffer: "receive", direction: "receive from" };
 
-impl Side {
+impl SideWords {
     /// Cuts a buffer into a block for each rank.
     fn blocks(
         &self,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::contender::{Caller, Completion, Contender, Form};
 use super::race::Race;
 use super::timing::{geometric_mean, microseconds};
-use super::{Case, Entry, Job};
+use super::{Case, ChosenCase, Job};
 use crate::Result;
 use crate::table::table;
 
@@ -18,10 +18,10 @@ pub struct Comparison {
 #[derive(Serialize)]
 pub struct Row {
     #[serde(flatten)]
-    pub entry: Entry,
-    ours: Time,
-    nonblocking: Time,
-    blocking: Time,
+    pub entry: ChosenCase,
+    ours: Fastest,
+    nonblocking: Fastest,
+    blocking: Fastest,
     #[serde(flatten)]
     pub ratios: Ratios,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,7 +30,7 @@ pub struct Row {
 
 /// The fastest way that one side has.
 #[derive(Serialize)]
-struct Time {
+struct Fastest {
     seconds: f64,
     call: String,
     form: Form,
@@ -75,12 +75,17 @@ pub fn fastest<const SIDES: usize>(
 }
 
 impl Row {
-    pub fn measure(job: &Job, entry: Entry, batches: usize, link: Option<f64>) -> Result<Self> {
+    pub fn measure(
+        job: &Job,
+        entry: ChosenCase,
+        batches: usize,
+        link: Option<f64>,
+    ) -> Result<Self> {
         let blocking = [Caller::Library(Completion::Blocking)];
         let sides = [&[entry.caller(job)][..], &NONBLOCKING, &blocking];
         let limit = link.and_then(|rate| entry.case.link_limit(rate));
         let [ours, nonblocking, blocking] =
-            fastest(job, entry.case, sides, batches)?.map(|(contender, seconds)| Time {
+            fastest(job, entry.case, sides, batches)?.map(|(contender, seconds)| Fastest {
                 seconds,
                 call: contender.caller.to_string(),
                 form: contender.form,
@@ -134,7 +139,7 @@ impl Comparison {
     pub fn text(&self) -> String {
         const RATIOS: [&str; 2] = ["ours/nonblocking", "ours/blocking"];
         let mut header =
-            [&Entry::HEADER[..], &["ours", "nonblocking", "blocking"], &RATIOS].concat();
+            [&ChosenCase::HEADER[..], &["ours", "nonblocking", "blocking"], &RATIOS].concat();
         if self.results.iter().any(|row| row.link_limit_seconds.is_some()) {
             header.extend(["ours/link", "nonblocking/link", "blocking/link"]);
         }

@@ -49,7 +49,7 @@ Examples:
 #[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<BenchCommand>,
     /// Collectives, or `all`.
     #[arg(value_name = "COLLECTIVE", value_parser = Named::parse)]
     #[arg(default_values = ["allreduce", "broadcast", "alltoall"])]
@@ -90,7 +90,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum BenchCommand {
     Patterns(patterns::Args),
 }
 
@@ -107,7 +107,7 @@ struct Reporting {
 
 /// A case, and our algorithm for it.
 #[derive(Clone, Copy, Serialize)]
-struct Entry {
+struct ChosenCase {
     #[serde(flatten)]
     case: Case,
     algorithm: &'static str,
@@ -133,7 +133,7 @@ struct BySize<'a, Body> {
 }
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
-    if let Some(Command::Patterns(args)) = args.command {
+    if let Some(BenchCommand::Patterns(args)) = args.command {
         return patterns::run(args, out);
     }
     Job::run("bench", args.overlap || args.awaits, |job| {
@@ -157,7 +157,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
 
 impl Args {
     /// All that will be measured, so that a bad choice fails before any of it is.
-    fn entries(&self, job: &Job) -> Result<Vec<Entry>> {
+    fn entries(&self, job: &Job) -> Result<Vec<ChosenCase>> {
         let (mut collectives, forced) =
             (Named::collectives(&self.collectives), self.algorithm.as_deref());
         let has = |&collective: &Collective| {
@@ -168,7 +168,7 @@ impl Args {
         }
         let entry = |case: Case| {
             let choice = job.comm.engine().selector().choose(&case.problem(job), forced)?;
-            Ok(Entry {
+            Ok(ChosenCase {
                 case,
                 algorithm: choice.algorithm().name(),
                 forced: forced.is_some(),
@@ -212,7 +212,7 @@ impl Reporting {
     }
 }
 
-impl Entry {
+impl ChosenCase {
     const HEADER: [&str; 3] = ["collective", "size", "algorithm"];
 
     fn cells(self) -> Vec<String> {

@@ -10,7 +10,7 @@ use super::contender::Contender;
 use super::race::Race;
 use super::timing::{Entrants, Timing, medians, microseconds, timings};
 use super::work::{Load, Work, take_time_asleep};
-use super::{Entry, Job};
+use super::{ChosenCase, Job};
 use crate::Result;
 use crate::table::table;
 
@@ -32,29 +32,29 @@ enum Occupation {
 #[derive(Serialize)]
 pub struct Overlaps {
     sleeps: bool,
-    results: Vec<Row>,
+    results: Vec<OverlapRow>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct OverlapRow {
     #[serde(flatten)]
-    entry: Entry,
-    ours: Side,
-    library: Side,
+    entry: ChosenCase,
+    ours: SideTimes,
+    library: SideTimes,
 }
 
 #[derive(Serialize)]
-struct Side {
+struct SideTimes {
     communication_seconds: f64,
     computation_seconds: f64,
     polls: u64,
-    unpolled: Mode,
-    polled: Mode,
-    threaded: Option<Mode>,
+    unpolled: OverlapTimes,
+    polled: OverlapTimes,
+    threaded: Option<OverlapTimes>,
 }
 
 #[derive(Serialize)]
-struct Mode {
+struct OverlapTimes {
     total_seconds: f64,
     /// The computation alone, or the sleep as it was measured in these very calls.
     away_seconds: f64,
@@ -69,13 +69,13 @@ enum Activity {
     CallWithThread(usize),
 }
 
-struct Program<'a, 'b> {
+struct OverlapProgram<'a, 'b> {
     engine: &'a Engine,
     race: &'a mut Race<'b>,
     activities: &'a [Activity],
 }
 
-impl Entrants for Program<'_, '_> {
+impl Entrants for OverlapProgram<'_, '_> {
     fn prepare(&mut self) {
         self.race.prepare();
     }
@@ -141,17 +141,17 @@ impl Variants {
     }
 
     /// From the times of its activities.
-    fn side(&self, times: &[Timing], threaded: Option<Timing>) -> Side {
+    fn side(&self, times: &[Timing], threaded: Option<Timing>) -> SideTimes {
         let (computation, communication) = (times[0].total, times[1].total);
         let mode = |Timing { total, away }| {
             let away = if matches!(self.work.load, Load::Sleep(_)) { away } else { computation };
-            Mode {
+            OverlapTimes {
                 total_seconds: total,
                 away_seconds: away,
                 overlap: 1.0 - (total - away) / communication,
             }
         };
-        Side {
+        SideTimes {
             communication_seconds: communication,
             computation_seconds: computation,
             polls: self.polls,
@@ -162,10 +162,10 @@ impl Variants {
     }
 }
 
-impl Row {
+impl OverlapRow {
     fn measure(
         job: &Job,
-        entry: Entry,
+        entry: ChosenCase,
         batches: usize,
         occupation: Occupation,
         polls: Option<u64>,
@@ -178,7 +178,7 @@ impl Row {
         let mut activities = [ours.activities(0), library.activities(3)].concat();
         activities.extend(job.has_thread.then_some(Activity::CallWithThread(1)));
         let times = Race::checked(job, entry.case, &contenders, |race| {
-            let mut program = Program { engine, race, activities: &activities };
+            let mut program = OverlapProgram { engine, race, activities: &activities };
             timings(job, &mut program, activities.len(), batches)
         })?;
         let ours = ours.side(&times[..4], times.get(8).copied());
@@ -200,7 +200,7 @@ impl Row {
 impl Overlaps {
     pub fn measure(
         job: &Job,
-        entries: &[Entry],
+        entries: &[ChosenCase],
         batches: usize,
         sleeps: bool,
         polls: Option<u64>,
@@ -211,8 +211,9 @@ impl Overlaps {
             let seconds = medians(job, &mut Sample, 1, batches)[0];
             Occupation::Computing { steps_per_second: Sample::STEPS as f64 / seconds }
         };
-        let rows =
-            entries.iter().map(|&entry| Row::measure(job, entry, batches, occupation, polls));
+        let rows = entries
+            .iter()
+            .map(|&entry| OverlapRow::measure(job, entry, batches, occupation, polls));
         Ok(Self { sleeps, results: rows.collect::<Result<_>>()? })
     }
 
@@ -220,8 +221,9 @@ impl Overlaps {
         let (work, away) =
             if self.sleeps { ("sleep", "time asleep") } else { ("computation", "computation") };
         let columns = ["communication", work, "unpolled", "polled", "threaded"];
-        let header = [&Entry::HEADER[..], &columns].concat();
-        let rows = table(&header, &[1, 3, 4, 5, 6, 7], self.results.iter().flat_map(Row::lines));
+        let header = [&ChosenCase::HEADER[..], &columns].concat();
+        let rows =
+            table(&header, &[1, 3, 4, 5, 6, 7], self.results.iter().flat_map(OverlapRow::lines));
         let thread = match self.results.iter().any(|row| row.ours.threaded.is_some()) {
             true => "The progress thread is parked for all but `threaded`.",
             false => {

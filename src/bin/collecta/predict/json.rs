@@ -6,10 +6,10 @@ use collecta::analysis::{Link, PathStep};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::Report;
+use super::Forecast;
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct ForecastJson<'a> {
     call: &'a str,
     chosen: Option<&'a str>,
     model: Value,
@@ -28,8 +28,8 @@ struct Timed<'a> {
     seconds: f64,
 }
 
-pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let Report { caption, topology, model, choice, timed, skipped } = report;
+pub(super) fn write(report: &Forecast, out: &mut impl Write) -> io::Result<()> {
+    let Forecast { caption, topology, model, choice, timed, skipped } = report;
     let timed = timed.iter().map(|(name, prediction)| Timed {
         algorithm: name,
         critical_path: &prediction.critical_path,
@@ -39,7 +39,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let skipped = skipped.iter().map(
         |(algorithm, why)| json!({ "algorithm": algorithm.name(), "reason": why.to_string() }),
     );
-    let document = Document {
+    let document = ForecastJson {
         call: caption,
         chosen: choice.as_ref().map(|choice| choice.algorithm().name()),
         model: json!({

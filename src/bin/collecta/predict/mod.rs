@@ -11,7 +11,7 @@ use collecta::analysis::{AnalysisError, Model, Prediction, plan, predict};
 use collecta::select::Choice;
 
 use crate::Result;
-use crate::call::{CallArgs, RulesArgs, Target, caption_of, topology_of};
+use crate::call::{CallArgs, RulesArgs, Subject, caption_of, topology_of};
 use crate::machine::MachineArgs;
 
 const EXAMPLES: &str = "\
@@ -28,8 +28,8 @@ The output starts with the machine's parameters, defaults included.";
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A collective, or a schedule file.
-    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Target::parse)]
-    target: Target,
+    #[arg(value_name = "COLLECTIVE|FILE", value_parser = Subject::parse)]
+    target: Subject,
     /// Print one object, with every algorithm's whole critical path.
     #[arg(long)]
     json: bool,
@@ -41,7 +41,7 @@ pub struct Args {
     machine: MachineArgs,
 }
 
-struct Report {
+struct Forecast {
     caption: String,
     topology: Topology,
     model: Model,
@@ -54,8 +54,8 @@ struct Report {
 
 pub fn run(args: Args, out: &mut impl Write) -> Result {
     let report = match &args.target {
-        Target::Collective(collective) => args.time_call(*collective)?,
-        Target::File(path) => args.time_file(path)?,
+        Subject::Collective(collective) => args.time_call(*collective)?,
+        Subject::File(path) => args.time_file(path)?,
     };
     Ok(if args.json { json::write(&report, out) } else { text::write(&report, out) }?)
 }
@@ -69,7 +69,7 @@ impl Args {
         Ok(self.machine.model())
     }
 
-    fn time_call(&self, collective: Collective) -> Result<Report> {
+    fn time_call(&self, collective: Collective) -> Result<Forecast> {
         self.rules.refuse_if_forced(&self.call)?;
         let problem = self.call.problem(collective, self.machine.implied_ranks_per_node())?;
         let model = self.model(&problem.topology)?;
@@ -95,10 +95,10 @@ impl Args {
         }
         timed.sort_by_key(|(_, prediction)| prediction.time);
         let caption = problem.to_string();
-        Ok(Report { caption, topology: problem.topology, model, choice, timed, skipped })
+        Ok(Forecast { caption, topology: problem.topology, model, choice, timed, skipped })
     }
 
-    fn time_file(&self, path: &Path) -> Result<Report> {
+    fn time_file(&self, path: &Path) -> Result<Forecast> {
         self.rules.refuse_for_file()?;
         let file = self.call.load(path)?;
         let topology = topology_of(&file, self.machine.implied_ranks_per_node());
@@ -106,6 +106,6 @@ impl Args {
         let prediction = predict(file.schedules(), &topology, &model)?;
         let timed = vec![(file.name().unwrap_or("unnamed").to_owned(), prediction)];
         let caption = caption_of(&file, path);
-        Ok(Report { caption, topology, model, choice: None, timed, skipped: Vec::new() })
+        Ok(Forecast { caption, topology, model, choice: None, timed, skipped: Vec::new() })
     }
 }

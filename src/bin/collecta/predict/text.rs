@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use bytesize::ByteSize;
 use collecta::analysis::{Link, PathStep};
 
-use super::Report;
+use super::Forecast;
 use crate::table::table;
 
 /// Of a long critical path, this many steps are shown from each end.
 const PATH_ENDS: usize = 10;
 
-pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let Report { caption, topology, model, choice, timed, skipped } = report;
+pub(super) fn write(report: &Forecast, out: &mut impl Write) -> io::Result<()> {
+    let Forecast { caption, topology, model, choice, timed, skipped } = report;
     writeln!(out, "{}", printable(caption))?;
     if topology.nodes() > 1 {
         writeln!(out, "between nodes: {}", link(model.between))?;

@@ -9,18 +9,18 @@ use crate::Error;
 use crate::patterns::exchange::allocate;
 
 /// Twice the number of elements that follow, plus 1 if they are the connection's last.
-type Header = usize;
+type SlotHeader = usize;
 
 /// Equal slots, each a header and then room for `capacity` elements.
-pub(super) struct Slots<T> {
+pub(super) struct PassSlots<T> {
     elements: Vec<T>,
     capacity: usize,
 }
 
-impl<T: Pod> Slots<T> {
+impl<T: Pod> PassSlots<T> {
     /// The header takes the place of whole elements, so that those after it are aligned.
     fn header_len() -> usize {
-        size_of::<Header>().div_ceil(size_of::<T>())
+        size_of::<SlotHeader>().div_ceil(size_of::<T>())
     }
 
     pub fn new(slots: usize, capacity: usize) -> Result<Self, Error> {
@@ -61,15 +61,15 @@ impl<T: Pod> Slots<T> {
             count += 1;
         }
         let finished = count < self.capacity || feed.peek().is_none();
-        let word: Header = count << 1 | usize::from(finished);
-        cast_slice_mut(header)[..size_of::<Header>()].copy_from_slice(&word.to_ne_bytes());
+        let word: SlotHeader = count << 1 | usize::from(finished);
+        cast_slice_mut(header)[..size_of::<SlotHeader>()].copy_from_slice(&word.to_ne_bytes());
         (self.range_with(slot, count), finished)
     }
 
     /// The elements in a slot, and whether they are the last.
     pub fn read(&self, slot: usize) -> (&[T], bool) {
         let (header, body) = self.elements[self.start(slot)..].split_at(Self::header_len());
-        let word: Header = pod_read_unaligned(&cast_slice(header)[..size_of::<Header>()]);
+        let word: SlotHeader = pod_read_unaligned(&cast_slice(header)[..size_of::<SlotHeader>()]);
         (&body[..word >> 1], word & 1 == 1)
     }
 

@@ -26,18 +26,18 @@ pub struct Exchange {
     peers: Vec<Rank>,
     /// One for each peer. The hand-written version keeps its buffers, and so allocates nothing.
     outgoing: Vec<Vec<u64>>,
-    inbox: Inbox,
+    inbox: Received,
     requests: Requests,
 }
 
 #[derive(Default)]
-struct Inbox {
+struct Received {
     /// Those past `arrived` are spare buffers.
     messages: Vec<(Rank, Vec<u64>)>,
     arrived: usize,
 }
 
-impl Inbox {
+impl Received {
     /// Receives a message from `source` if one has come.
     fn try_take(&mut self, source: Rank, tag: c_int) -> bool {
         let (mut found, mut status) = (0, blank_status());
@@ -128,7 +128,7 @@ impl Pattern for Exchange {
     fn ours(&mut self, call: usize) -> Result<(), Error> {
         let outgoing = self.peers.iter().map(|&to| (to, message(call, self.rank, to).collect()));
         let messages = self.exchanger.exchange(outgoing.collect()).wait()?.messages;
-        self.inbox = Inbox { arrived: messages.len(), messages };
+        self.inbox = Received { arrived: messages.len(), messages };
         Ok(())
     }
 

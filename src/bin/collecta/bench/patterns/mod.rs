@@ -21,7 +21,7 @@ use self::alltoallv::Alltoallv;
 use self::exchange::{Exchange, Senders};
 use self::halo::{Faces, HaloExchange};
 use self::race::{Times, race};
-use self::report::Ratios;
+use self::report::PatternRatios;
 use self::shuffle::BoundedShuffle;
 use self::transpose::Transpose;
 use super::{Job, Reporting};
@@ -76,7 +76,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
         let wanted = |name: &Name| args.patterns.is_empty() || args.patterns.contains(name);
         let names = Name::value_variants().iter().copied().filter(wanted);
         let timed = names.map(|name| Ok((name, name.measure(job, args.reporting.batches.get())?)));
-        let ratios = Ratios::new(timed.collect::<Result<_>>()?);
+        let ratios = PatternRatios::new(timed.collect::<Result<_>>()?);
         args.reporting.print(job, "", &ratios, &ratios.text(), out)
     })
 }

@@ -45,24 +45,24 @@ pub struct Time {
 }
 
 #[derive(Clone, Copy)]
-enum Contender {
+enum Rival {
     Ours,
     ByHand(usize, Waiting),
 }
 
-struct Race<'a, P> {
+struct PatternRace<'a, P> {
     job: &'a Job,
     pattern: P,
     /// Each with its next call. So all go through the same lengths, and none starts them anew.
-    contenders: Vec<(Contender, usize)>,
+    contenders: Vec<(Rival, usize)>,
 }
 
 /// Times ours and the fastest hand-written form.
 pub fn race<P: Pattern>(job: &Job, pattern: P, batches: usize) -> Result<Times> {
-    let forms = (0..P::FORMS).flat_map(|form| Waiting::ALL.map(|way| Contender::ByHand(form, way)));
-    let contenders = Vec::from_iter([Contender::Ours].into_iter().chain(forms).map(|it| (it, 0)));
+    let forms = (0..P::FORMS).flat_map(|form| Waiting::ALL.map(|way| Rival::ByHand(form, way)));
+    let contenders = Vec::from_iter([Rival::Ours].into_iter().chain(forms).map(|it| (it, 0)));
     let count = contenders.len();
-    let mut race = Race { job, pattern, contenders };
+    let mut race = PatternRace { job, pattern, contenders };
     race.check()?;
     let seconds = medians(job, &mut race, count, batches);
     race.check()?;
@@ -71,7 +71,7 @@ pub fn race<P: Pattern>(job: &Job, pattern: P, batches: usize) -> Result<Times> 
     Ok(Times { ours: time(0), by_hand: time(fastest.expect("a pattern has a form")) })
 }
 
-impl<P: Pattern> Race<'_, P> {
+impl<P: Pattern> PatternRace<'_, P> {
     /// No checked call has the number of an earlier one, so a result that is left over cannot pass.
     fn check(&mut self) -> Result {
         let mut call = self.contenders.iter().map(|&(_, next)| next).max().unwrap_or(0);
@@ -91,26 +91,24 @@ impl<P: Pattern> Race<'_, P> {
     }
 
     #[inline]
-    fn call(&mut self, contender: Contender, call: usize) {
+    fn call(&mut self, contender: Rival, call: usize) {
         match contender {
-            Contender::Ours => {
-                self.pattern.ours(call).unwrap_or_else(|error| self.job.abort(error))
-            }
-            Contender::ByHand(form, waiting) => self.pattern.by_hand(call, form, waiting),
+            Rival::Ours => self.pattern.ours(call).unwrap_or_else(|error| self.job.abort(error)),
+            Rival::ByHand(form, waiting) => self.pattern.by_hand(call, form, waiting),
         }
     }
 
-    fn name(&self, contender: Contender) -> String {
+    fn name(&self, contender: Rival) -> String {
         match contender {
-            Contender::Ours => "collecta".into(),
-            Contender::ByHand(form, waiting) => {
+            Rival::Ours => "collecta".into(),
+            Rival::ByHand(form, waiting) => {
                 format!("{}, {waiting}", self.pattern.form_name(form))
             }
         }
     }
 }
 
-impl<P: Pattern> Entrants for Race<'_, P> {
+impl<P: Pattern> Entrants for PatternRace<'_, P> {
     fn prepare(&mut self) {}
 
     fn run(&mut self, entrant: usize, calls: usize) {

@@ -9,14 +9,14 @@ use crate::bench::{geometric_mean, microseconds};
 use crate::table::table;
 
 #[derive(Serialize)]
-pub struct Ratios {
-    results: Vec<Row>,
+pub struct PatternRatios {
+    results: Vec<PatternRow>,
     /// Only if all the patterns that it is about were measured.
     summary: Option<Summary>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct PatternRow {
     pattern: Name,
     #[serde(flatten)]
     times: Times,
@@ -32,7 +32,7 @@ struct Summary {
 }
 
 impl Summary {
-    fn new(rows: &[Row]) -> Option<Self> {
+    fn new(rows: &[PatternRow]) -> Option<Self> {
         let patterns = Name::value_variants().iter().filter(|name| name.is_in_mean()).count();
         let rows = Vec::from_iter(rows.iter().filter(|row| row.pattern.is_in_mean()));
         let worst = rows.iter().max_by(|a, b| a.over_by_hand.total_cmp(&b.over_by_hand))?;
@@ -45,9 +45,9 @@ impl Summary {
     }
 }
 
-impl Ratios {
+impl PatternRatios {
     pub fn new(timed: Vec<(Name, Times)>) -> Self {
-        let results = Vec::from_iter(timed.into_iter().map(|(pattern, times)| Row {
+        let results = Vec::from_iter(timed.into_iter().map(|(pattern, times)| PatternRow {
             pattern,
             over_by_hand: times.ours.seconds / times.by_hand.seconds,
             times,
@@ -56,7 +56,7 @@ impl Ratios {
     }
 
     pub fn text(&self) -> String {
-        let rows = self.results.iter().map(|Row { pattern, times, over_by_hand }| {
+        let rows = self.results.iter().map(|PatternRow { pattern, times, over_by_hand }| {
             let [ours, by_hand] = [&times.ours, &times.by_hand].map(|it| microseconds(it.seconds));
             [pattern.text(), ours, by_hand, format!("{over_by_hand:.2}")]
         });
