@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::cost::{self, Cost, Terms};
 use super::driver::{self, Body};
-use super::{Collective, Counts, PlanError, Problem, Restrictions, catalogue};
+use super::{Collective, Counts, PlanError, Problem, Restrictions};
 use crate::schedule::Schedule;
 
 /// What an algorithm's file defines. One recipe may serve several collectives.
@@ -37,18 +37,6 @@ impl Algorithm {
         Self { collective, recipe }
     }
 
-    /// The algorithm with this name, in any letter case and with `-` or `_` between words.
-    pub fn find(collective: Collective, name: &str) -> Result<&'static Self, PlanError> {
-        Self::of(collective)
-            .find(|algorithm| super::is_spelling_of(name, algorithm.name()))
-            .ok_or_else(|| PlanError::UnknownAlgorithm { collective, name: name.to_owned() })
-    }
-
-    /// Every algorithm for `collective`.
-    pub fn of(collective: Collective) -> impl Iterator<Item = &'static Self> + Clone {
-        catalogue().iter().filter(move |algorithm| algorithm.collective == collective)
-    }
-
     /// The collective that it carries out.
     pub fn collective(&self) -> Collective {
         self.collective
@@ -71,8 +59,9 @@ impl Algorithm {
 
     /// Its rounds and bytes as text, counted as in [`Cost`].
     ///
-    /// p is the number of ranks, n is [`Problem::agreed_size`] or else one block, s is the number of
-    /// segments in n, and there are q nodes of m ranks.
+    /// p is the number of ranks, and there are q nodes of m ranks. n is the bytes in all blocks of an
+    /// allgather or a reduce-scatter, and otherwise in one block or in the one buffer. s is the
+    /// number of segments in n.
     pub fn cost_formula(&self) -> &'static str {
         self.recipe.formula
     }

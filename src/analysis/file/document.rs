@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::error::Cause;
 use super::problem::StoredProblem;
 use super::step::StoredStep;
-use super::{FileError, ScheduleFile, check_extent, layout};
+use super::{FileError, ScheduleFile, check_extent, is_default, layout};
 use crate::schedule::{Schedule, Shape};
 
 /// All that every version has in common.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a version, ranks and schedules")]
-struct Header {
+struct VersionOnly {
     version: u64,
 }
 
@@ -60,10 +60,6 @@ struct StoredSchedule {
     steps: Vec<StoredStep>,
 }
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 pub(super) fn read(text: &str) -> Result<ScheduleFile, FileError> {
     let Document { name, ranks, element_size, problem, schedules, .. } = parse(text)?;
     let element_size = element_size.unwrap_or(1);
@@ -77,7 +73,7 @@ pub(super) fn read(text: &str) -> Result<ScheduleFile, FileError> {
 }
 
 fn parse(text: &str) -> Result<Document, Cause> {
-    match serde_json::from_str::<Header>(text)?.version {
+    match serde_json::from_str::<VersionOnly>(text)?.version {
         0 => return Err(Cause::Invalid("there is no format version 0; the first is 1".into())),
         ScheduleFile::VERSION => {}
         newer => return Err(Cause::NewerVersion(newer)),
