@@ -55,7 +55,7 @@ impl<T: Pod> Hooks<T> {
         Self { kernel: None, callback: None, element: PhantomData }
     }
 
-    /// Sets the operator of the reduce steps.
+    /// Sets the operator of the reduce steps. All ranks must set the same, even those with no such step.
     pub fn operator(self, op: impl Operator<T>) -> Self {
         Self { kernel: Some(erase(op)), ..self }
     }
@@ -100,13 +100,13 @@ impl Comm {
         let program = |callback| {
             Box::new(Appending { callback, appended: VecDeque::new() }) as Box<dyn Program>
         };
-        // Ranks do not compare operators, because one with no reduce step needs none.
+        let operator = hooks.kernel.as_ref().map(Kernel::facts);
         let launch = Launch {
             kernel: hooks.kernel,
             program: hooks.callback.map(program),
             variant: schedule.address(),
             refusal: self.check_unforced().err(),
-            ..Launch::new(Call::new::<T>(Kind::RUN))
+            ..Launch::new(Call { operator, ..Call::new::<T>(Kind::RUN) })
         };
         self.start_pair(launch, (send, Part::All), (recv, Part::All), |_| {
             Ok(Blueprint::new(schedule.clone(), Agreement::default()))

@@ -1,6 +1,7 @@
 //! The exit status of a process whose errors nobody received.
 #![allow(unsafe_code)]
 
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 use super::engine::Engine;
@@ -12,18 +13,20 @@ static FINALIZED: OnceLock<Engine> = OnceLock::new();
 pub(super) fn judge_at_exit(engine: Engine) {
     if FINALIZED.set(engine).is_ok() {
         // SAFETY: the handler may run on any thread, and does not unwind.
-        unsafe { libc::atexit(judge) };
+        unsafe { on_exit(judge, std::ptr::null_mut()) };
     }
 }
 
-extern "C" fn judge() {
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+extern "C" fn judge(status: c_int, _: *mut c_void) {
     let Some(driver) = FINALIZED.get().map(Engine::driver) else { return };
     let Some(error) = driver.unreceived() else { return };
     driver.report_plainly(&format!("an error that no caller received fails the job: {error}"));
-    // SAFETY: a null stream means all of them. `_exit` would not flush them, and `exit` must not be
-    // called twice.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(libc::EXIT_FAILURE);
+    if status == libc::EXIT_SUCCESS {
+        // SAFETY: called from a handler, glibc's `exit` runs the remaining ones with the new status.
+        unsafe { libc::exit(libc::EXIT_FAILURE) };
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct KnownWire {
 }
 
 struct Process {
-    /// Until it has a wire it is on trial, and goes with the last attach that fails.
+    /// It is dropped again if the first attaches all fail, so that other settings can be tried.
     engine: Option<Engine>,
     attaches_under_way: usize,
     wires: Vec<Arc<KnownWire>>,

@@ -24,8 +24,10 @@ use super::communicator::Comm;
 use super::engine::Engine;
 use crate::algorithms::Topology;
 use crate::engine::{Driver, Group, Handle, Limits, ThreadMark};
+pub use crate::transport::sim::Fault;
+#[doc(hidden)]
+pub use crate::transport::sim::Traffic;
 use crate::transport::sim::{Endpoint, Queues, World};
-pub use crate::transport::sim::{Fault, Traffic};
 use crate::transport::{Host, Link, ProcessId};
 use crate::{Error, ErrorKind};
 
@@ -262,6 +264,7 @@ pub fn sleep(duration: Duration) {
 }
 
 /// What the simulated rank on this thread has sent so far. Elsewhere it is all zero.
+#[doc(hidden)]
 pub fn traffic() -> Traffic {
     CURRENT
         .with_borrow(|current| {

@@ -27,17 +27,13 @@ struct Attached {
     carries_data: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Wires {
     pub lanes: Lanes,
     networks: Vec<Attached>,
     uses_network: bool,
+    /// The least of any wire. Before the first, nothing says that this process has a core to itself.
     spins: u32,
-}
-
-impl Default for Wires {
-    fn default() -> Self {
-        Self { lanes: Lanes::default(), networks: Vec::new(), uses_network: false, spins: u32::MAX }
-    }
 }
 
 impl Wires {
@@ -46,7 +42,7 @@ impl Wires {
         let (wire, carries_data) = (self.networks.len() as u32, lanes.len() + 1 < size);
         self.networks.push(Attached { network, carries_data });
         self.uses_network |= carries_data;
-        self.spins = self.spins.min(spins);
+        self.spins = if wire == 0 { spins } else { self.spins.min(spins) };
         let by_lane: FxHashMap<_, _> = lanes.into_iter().map(|lane| self.lanes.add(lane)).collect();
         std::sync::Arc::new(move |peer| Link {
             wire,

@@ -95,15 +95,15 @@ impl Diagnosis {
 /// Reports a message for an operation that has succeeded, and fails it on the message's sender.
 fn report_stray(run: &mut Run, around: &mut Around<'_>, from: ProcessId, header: &Header) {
     let name = header.operation();
-    let Some(group) = around.order.group_named(header.context).cloned() else { return };
+    let own_rank = around.order.group_named(header.context).map_or(0, |group| group.rank);
     let (theirs, ours) = (Kind(header.method).with_root(header.terms.root()), run.past_call(name));
     let error = Error::mismatch(format_args!(
-        "rank {} sent {} bytes of its {theirs}, and this rank finished {}without receiving them",
-        group.rank_of(from),
+        "{} sent {} bytes of its {theirs}, and this rank finished {}without receiving them",
+        sender(around, from, header),
         header.value,
         ours.map_or(String::new(), |ours| ours + " "),
     ));
-    let (notice, note) = Notice::of(&error, group.rank).to_note(name);
+    let (notice, note) = Notice::of(&error, own_rank).to_note(name);
     around.protocol.tell(from, notice, note, None);
     if around.order.failure_of(name).is_none() {
         around.order.mark_failed(name, true);
@@ -117,15 +117,19 @@ pub(super) fn report_unclaimed(run: &mut Run, around: &Around<'_>) {
         |name| run.has_heard_of_failure(name) || around.order.failure_of(name).is_some();
     let lost = around.protocol.unclaimed().filter(|(_, header)| !has_failed(header.operation()));
     if let Some((from, header)) = lost.min_by_key(|(_, header)| header.sequence) {
-        let sender = match around.order.group_named(header.context) {
-            Some(group) => format!("rank {}", group.rank_of(from)),
-            None => "a rank of a communicator that this rank does not have".to_owned(),
-        };
+        let sender = sender(around, from, header);
         let (sequence, call) =
             (header.sequence, Kind(header.method).with_root(header.terms.root()));
         let cause = format!(
             "{sender} sent data for #{sequence} {call}, which this rank never started or finished without it"
         );
         run.report_unreceived(Error::mismatch(cause));
+    }
+}
+
+fn sender(around: &Around<'_>, from: ProcessId, header: &Header) -> String {
+    match around.order.group_named(header.context) {
+        Some(group) => format!("rank {}", group.rank_of(from)),
+        None => "a rank of a communicator that this rank does not have".to_owned(),
     }
 }

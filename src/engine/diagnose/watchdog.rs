@@ -69,7 +69,8 @@ impl Watchdog {
         self.watches.shrink_to(2 * slots);
         let mut effort = context.1.limits.visits * SKIPS_PER_VISIT;
         while self.cursor < slots && effort > 0 {
-            let is_live = run.operations()[self.cursor].is_live();
+            let op = &run.operations()[self.cursor];
+            let is_live = op.is_live() || op.lifecycle() == Lifecycle::Ending;
             if is_live {
                 self.visit(run, around, context, now);
             }
@@ -107,6 +108,16 @@ impl Watchdog {
         if let Some((_, error)) = op.dispute() {
             if now - watch.since >= QUERY_INTERVAL {
                 run.fail(op.key(), error.clone());
+            }
+        } else if !op.is_live() {
+            if now >= watch.next_report {
+                let quiet = now - watch.since;
+                watch.next_report = watch.since + next_report_after(quiet);
+                let (title, seconds) = (op.title(), quiet.as_secs_f64());
+                let report = format!(
+                    "{title} cannot end: for {seconds:.1} s a peer has not taken its last notice or transfer"
+                );
+                run.add_chore(Chore::Report(report));
             }
         } else if watch.has_asked && now >= watch.next_report {
             let quiet = now - watch.since;

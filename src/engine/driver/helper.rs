@@ -3,8 +3,7 @@
 //! It keeps clear while a caller waits. Otherwise it polls without pause as long as data is moving
 //! and its core is free, and naps when it finds that it shares the core with the computation.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
@@ -56,7 +55,9 @@ pub(super) struct Helping {
     is_attended: bool,
     must_stop: bool,
     /// When the tasks that await timeouts are to be woken.
-    timers: BinaryHeap<Reverse<(Duration, OpKey)>>,
+    timers: BTreeSet<(Duration, OpKey)>,
+    /// How many of those there may be before the ones of ended operations are cleared out.
+    most_timers: usize,
 }
 
 impl Helping {
@@ -100,10 +101,11 @@ impl Helping {
 
     /// Has the helper drive for a task that goes to sleep, and wake it at its deadline if it has one.
     pub fn take_over(state: &mut State, timer: Option<(Duration, OpKey)>) {
-        let (timers, run) = (&mut state.helping.timers, &state.rooms.run);
-        timers.extend(timer.map(Reverse));
-        if timers.len() > 2 * run.outstanding() + 16 {
-            timers.retain(|&Reverse((_, key))| !run.has_ended(key));
+        let (Helping { timers, most_timers, .. }, run) = (&mut state.helping, &state.rooms.run);
+        timers.extend(timer);
+        if timers.len() > *most_timers {
+            timers.retain(|&(_, key)| !run.has_ended(key));
+            *most_timers = 2 * timers.len() + 16;
         }
         Self::alert(state, true);
     }
@@ -177,7 +179,7 @@ impl Driver {
             }
             let (sleep, mut rest);
             (state, sleep, rest) = self.help_once(state, helper, &mut pace);
-            if let Some(&Reverse((deadline, _))) = state.helping.timers.peek() {
+            if let Some(&(deadline, _)) = state.helping.timers.first() {
                 rest = rest.min(deadline.saturating_sub(self.now()));
             }
             state.helping.sleep = sleep;
@@ -237,10 +239,10 @@ impl Driver {
     }
 
     fn ring_timers<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
-        while let Some(&Reverse((deadline, key))) = state.helping.timers.peek()
+        while let Some(&(deadline, key)) = state.helping.timers.first()
             && (deadline <= self.now() || state.rooms.run.has_ended(key))
         {
-            state.helping.timers.pop();
+            state.helping.timers.pop_first();
             if let Some(waker) = state.rooms.run.swap_waker(key, None) {
                 drop(state);
                 self.do_chore(Chore::Wake(waker));

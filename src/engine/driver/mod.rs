@@ -311,6 +311,7 @@ impl Driver {
         drop(state);
         let plan = draw(launch)
             .and_then(|blueprint| Plan::compile(blueprint, &launch.call, launch.packing(), &group));
+        let plan = plan.map(|plan| plan.with_tape(&group));
         let mut state = self.lock();
         let way = plan.map(|plan| state.rooms.keep_plan(context, plan_key(launch), plan));
         (state, way.map_err(|error| launch.refusal = Some(error)).ok())

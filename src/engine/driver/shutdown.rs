@@ -99,7 +99,7 @@ impl Driver {
         rooms.with_roll_call(|roll_call, around| roll_call.answer_all(around));
     }
 
-    /// Finishes all operations and lets go of the transports, once it has begun to leave. Until all
+    /// After [`leave`](Self::leave), finishes all operations and lets go of the transports. Until all
     /// processes have met, this one goes on telling those that wait for it that it has left.
     pub fn shut_down(&self) {
         drop(self.drive(|rooms| rooms.run.outstanding() == 0, Duration::MAX, || false));

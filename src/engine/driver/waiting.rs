@@ -42,10 +42,13 @@ impl Driver {
 
     #[inline(never)]
     pub(super) fn round<'a>(&'a self, mut state: Locked<'a>, now: Duration) -> (Locked<'a>, bool) {
+        let in_flight = NoUnwinding;
         state.last_round = now;
         let moved = state.rooms.pass(true, &|_| false) | state.rooms.keep_time(now)
             || state.rooms.run.has_errands();
-        (self.run_errands(state), moved)
+        let state = self.run_errands(state);
+        in_flight.end();
+        (state, moved)
     }
 
     /// A bounded amount of progress. Returns whether anything moved.
@@ -86,8 +89,8 @@ impl Driver {
         }
     }
 
-    /// Drives until `satisfied`, or until `give_up`, which is asked outside the lock. No time needs
-    /// to pass for that beyond the `deadline`.
+    /// Drives until `satisfied`, or until `give_up`, which is asked outside the lock. A simulated
+    /// rank is woken at the `deadline` to ask it.
     #[inline(always)]
     pub(super) fn drive(
         &self,
@@ -240,7 +243,7 @@ impl Driver {
             return Poll::Ready(Ok(has_ended));
         }
         if !sleeps {
-            // The task wakes itself. A chosen task that drove for all could stop being polled.
+            // Every task drives and wakes itself. If one drove for all, it could stop being polled.
             self.rest(state, moved);
             waker.wake_by_ref();
             return Poll::Pending;

@@ -43,7 +43,7 @@ pub(super) struct Needs {
 
 /// Only [`Plan::compile`] makes one, and nothing changes it.
 pub(super) struct Plan {
-    /// The schedule as given. Keeping it also lets its address go on naming it.
+    /// The schedule as given. The cache knows it by its address, which is not reused while this is kept.
     pub source: Schedule,
     /// The schedule as run, with packing.
     pub schedule: Schedule,
@@ -142,14 +142,8 @@ impl Plan {
             is_plain: !(callback || inbox || packing.input || packing.output)
                 && shape.message_lens.is_empty(),
         };
-        let link_of =
-            |step: usize| schedule.steps()[step].action.peer().map(|rank| group.link(rank));
-        // A call that names an operator has it, for its own elements.
-        let has_operator = call.operator.map_or(!reduces, |operator| operator.builtin().is_some());
-        let may_have_tape =
-            has_operator && needs.is_plain && needs.scratch_len <= TAPE_SCRATCH && !lone_operand;
         Ok(Self {
-            tape: may_have_tape.then(|| tape::record(&steps, link_of)).flatten(),
+            tape: None,
             call: Call { label: None, ..*call },
             likeness: hash((call.kind, call.root, agreement.fingerprint, agreement.size)),
             source,
@@ -163,6 +157,23 @@ impl Plan {
             lone_operand,
             channels,
         })
+    }
+
+    /// The same plan with a tape, if it can have one.
+    pub fn with_tape(self, group: &Group) -> Self {
+        let has_operator = match self.call.operator {
+            Some(operator) => {
+                operator.builtin().is_some()
+                    && self.schedule.shape().element_size == self.call.element.size
+            }
+            None => self.needs.operator.is_none(),
+        };
+        let fits = has_operator
+            && self.needs.is_plain
+            && self.needs.scratch_len <= TAPE_SCRATCH
+            && !self.lone_operand;
+        let link_of = |step: usize| self.action(step as u32).peer().map(|rank| group.link(rank));
+        Self { tape: fits.then(|| tape::record(&self.steps, link_of)).flatten(), ..self }
     }
 
     #[inline(always)]

@@ -131,8 +131,8 @@ impl<L: Lease> Inbound<L> {
             return;
         };
         let grant = Payload::Grant(Grant { send: offer.send, receive: token, way });
-        // A pulled message completes only once its sender has been told, who so never needs this
-        // engine after the operation has ended.
+        // A pulled message completes only once its sender has been told, so that the sender does not
+        // need this engine after the operation has ended here.
         let pulled = (way == Way::PULLED).then(|| self.receives.remove(token)?.lease).flatten();
         peers.queue_control(
             from,

@@ -204,11 +204,11 @@ impl Run {
         self.agenda.advance(key);
     }
 
-    /// Ends an operation that has no hold out.
+    /// Ends an operation, unless it has a hold out.
     #[inline(always)]
     pub(super) fn end(&mut self, around: &mut Around<'_>, key: OpKey) {
         let op = &mut self.ops[key.slot];
-        // Only a note can outlast the last step, and the slow way waits for that.
+        // A note may still be on its way. Giving its hold back brings the operation here again.
         if op.memory.is_held() {
             op.lifecycle = Lifecycle::Ending;
             return;
@@ -231,7 +231,7 @@ impl Run {
             self.ops[next].lifecycle = Lifecycle::Admitted;
             self.agenda.advance(self.ops[next].key);
         }
-        // What is left for it now is a stray.
+        // A message that is still shelved for it met no step, which is an error.
         self.claim_shelved(around, key.slot);
         let op = &self.ops[key.slot];
         let has_user_operator = op.kernel.as_ref().is_some_and(|kernel| kernel.builtin().is_none());

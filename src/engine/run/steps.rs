@@ -181,7 +181,7 @@ impl Run {
             return self.close_listener_if_due(key);
         }
         let Some(reduce) = fused else { return self.complete(key, step) };
-        // So that the receive does not put it on the agenda.
+        // The reduction has been done, so completing the receive must not start it.
         self.ops[key.slot].steps[reduce as usize].phase = Phase::Active;
         self.complete(key, step);
         self.complete(key, reduce);

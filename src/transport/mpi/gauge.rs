@@ -12,7 +12,7 @@ use crate::algorithms::LinkClass;
 /// A round trip through two kernels' TCP takes longer than this, and one over a fabric does not.
 const FABRIC_ROUND_TRIP: Duration = Duration::from_micros(7);
 const LONG_LEN: usize = 128 << 10;
-/// What the long message takes beyond a round trip at 2 Gbit/s, and the handshake that it needs.
+/// A link is slow if the long message takes this much more than a short one, as at 2 Gbit/s.
 const SLOW_TRANSFER: Duration = Duration::from_micros(600);
 /// Only the best try counts, since a rank may lose its core at any time. Each kind of message is
 /// tried until it is fast, or until this much time or this many tries are spent.

@@ -35,7 +35,7 @@ impl Host for SystemHost {
     }
 
     fn abort(&self) {
-        // MPICH's launcher drops what it has not read when the abort comes, which is its reason.
+        // MPICH's launcher drops unread output when the abort comes, and that output says why.
         let deadline = Instant::now() + LAUNCHER_PATIENCE;
         while has_unread_output() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));

@@ -63,7 +63,7 @@ impl Inbox {
             closing: None,
         };
         // SAFETY: the caller's promise.
-        unsafe { inbox.restart()? };
+        unsafe { inbox.restart().inspect_err(|_| inbox.free())? };
         Ok(inbox)
     }
 

@@ -42,13 +42,13 @@ pub(super) struct MpiNetwork {
     own: ProcessId,
     inbox: Inbox,
     requests: Requests<Purpose>,
-    /// With whether the request was cancelled.
+    /// Room for the requests that a test finds ended. `Ok(true)` marks one that was cancelled.
     ended: Vec<(Purpose, Result<bool, Error>)>,
     packets: Vec<Vec<u8>>,
     /// By rank, how many packets have gone there, if any have.
     numbers: Vec<Option<u32>>,
-    /// Whether it waits only for a barrier. Bulk receives that a decline would end may be posted.
-    is_meeting: bool,
+    /// The latest step of parting.
+    parting: Option<Parting>,
     /// Whether a step of parting has failed, so that there is no telling when MPI is done.
     is_broken: bool,
 }
@@ -77,7 +77,7 @@ impl MpiNetwork {
             ended: Vec::with_capacity(PACKETS_KEPT),
             packets: Vec::with_capacity(PACKETS_KEPT),
             numbers: vec![None; ranks],
-            is_meeting: false,
+            parting: None,
             is_broken: false,
         })
     }
@@ -263,23 +263,25 @@ impl Network for MpiNetwork {
     }
 
     fn poll(&mut self, sink: &mut dyn FnMut(Signal<'_>)) -> Result<(), Error> {
-        let polled = match self.requests.len() > 0 && self.reap(sink)? {
-            true => Ok(()),
+        let polled = match if self.requests.len() > 0 { self.reap(sink) } else { Ok(false) } {
             // SAFETY: this thread may call MPI, and the communicator is live.
-            false => unsafe { self.inbox.poll(sink) },
+            Ok(false) => unsafe { self.inbox.poll(sink) },
+            reaped => reaped.map(drop),
         };
-        self.is_broken |= polled.is_err() && self.inbox.left_to_end() > 0;
+        self.is_broken |= polled.is_err() && self.parting.is_some();
         polled
     }
 
     fn part(&mut self, step: Parting) {
-        self.is_meeting = step == Parting::Meet;
+        self.parting = Some(step);
         self.is_broken |= self.try_to_part(step).is_err();
     }
 
     fn is_quiet(&self) -> bool {
-        let is_awaited =
-            |purpose: &Purpose| !self.is_meeting || matches!(purpose, Purpose::Meeting);
+        // At the first meeting, bulk receives are still posted that only a decline would end.
+        let is_awaited = |purpose: &Purpose| {
+            self.parting != Some(Parting::Meet) || matches!(purpose, Purpose::Meeting)
+        };
         self.is_broken
             || !self.requests.purposes().iter().any(is_awaited) && self.inbox.left_to_end() == 0
     }

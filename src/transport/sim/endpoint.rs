@@ -12,8 +12,8 @@ use crate::transport::{
 };
 use crate::{Error, ErrorKind};
 
-/// Something to go wrong in one transport call of one rank. Calls are counted from 0, as
-/// [`Traffic::calls`](super::Traffic::calls) counts them.
+/// Something to go wrong in one transport call of one rank. Sends, posted receives and
+/// polls that find something are the calls, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
