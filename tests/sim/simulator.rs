@@ -83,3 +83,19 @@ fn a_fault_on_no_rank_is_refused() {
     let simulator = Simulator::new(2).fault(2, 0, sim::Fault::Refuse);
     assert_fails(simulator.run(drop), ErrorKind::Argument, &["rank 2"]);
 }
+
+/// With nothing outstanding a poll looks only every few milliseconds, and a query lies there meanwhile.
+#[test]
+fn time_passes_for_a_rank_that_polls_and_leaves_a_frame_for_later() {
+    simulate(2, |comm| {
+        let dropped = comm.duplicate();
+        if comm.rank() == 0 {
+            let unanswered = dropped.broadcast(1, vec![0]).wait();
+            return assert_fails(unanswered, ErrorKind::PeerGone, &["dropped"]);
+        }
+        drop(dropped);
+        let answers =
+            |_| comm.engine().progress().outstanding.is_ok() && sim::traffic().messages > 0;
+        assert!((0..100_000).any(answers), "time stands still");
+    });
+}

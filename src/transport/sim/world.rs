@@ -278,7 +278,9 @@ impl World {
                 .find(|&&alarm| alarm > inner.now)
                 .map_or(until, |&alarm| alarm.min(until));
         }
+        // A poll may leave a delivery until its next round, which comes only if time passes.
         let next_delivery = inner.ranks[rank].inbox.keys().next().map(|&(due, _)| due);
+        let next_delivery = next_delivery.filter(|&due| only_waits || due > inner.now);
         if inner.halted.is_none() && inner.now.saturating_sub(inner.active_until) > self.patience {
             let cause = "deadlock: every simulated rank waits, and nothing is on its way";
             inner.halt(Error::new(ErrorKind::Deadlock, cause));
