@@ -139,3 +139,21 @@ fn progress_with_nothing_outstanding_tells_a_peer_of_a_dropped_communicator() {
         }
     });
 }
+
+/// A line of descent this long takes several queries, and rank 1 makes it between the first two.
+#[test]
+fn a_rank_that_catches_up_between_two_queries_has_dropped_nothing() {
+    simulate(2, |comm| {
+        // Only a rank that has dropped a communicator answers with nothing outstanding.
+        drop(comm.duplicate());
+        while comm.rank() == 1 && sim::traffic().messages == 0 {
+            comm.engine().progress();
+        }
+        let parent = (0..100).fold(comm.clone(), |older, _| older.duplicate());
+        for _ in 0..if comm.rank() == 1 { TICKS } else { 0 } {
+            comm.engine().progress();
+            sim::sleep(MILLISECOND);
+        }
+        assert_eq!(parent.duplicate().broadcast(1, vec![comm.rank()]).wait().unwrap(), [1]);
+    });
+}

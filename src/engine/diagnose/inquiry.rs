@@ -23,21 +23,31 @@ mod standing {
     pub const MISMATCHED: u64 = 4;
     pub const DROPPED: u64 = 5;
     pub const SHUT_DOWN: u64 = 6;
-    /// Ask again with older ancestors, from the generation in `index`.
+    /// Ask again with younger ancestors, past the `index` oldest generations.
     pub const UNKNOWN: u64 = 7;
 }
 
-/// Asks a peer, naming the communicator's ancestors from the `youngest` generation up.
+/// The bits of a query's `value`: whether it names the oldest generation, and the youngest.
+const REACHES_TOP: u64 = 1;
+const REACHES_BOTTOM: u64 = 2;
+
+/// Asks a peer, naming the communicator's ancestors below the `settled` oldest generations.
+///
+/// A long line is asked about from the top down. The peer goes on between two queries, and only
+/// "these will make no more communicators" stays true.
 pub(super) fn ask(
     op: &Operation,
     around: &mut Around<'_>,
     peer: ProcessId,
-    youngest: usize,
+    settled: usize,
     settings: &Settings,
 ) {
-    let mut line = around.order.lineage(op.context()).generations().skip(youngest);
-    let named: Vec<_> = line.by_ref().take(settings.limits.generations).collect();
-    let (index, value) = ((youngest + named.len()) as u32, line.next().is_none().into());
+    let line = || around.order.lineage(op.context()).generations();
+    let open = line().count().saturating_sub(settled);
+    let younger = open.saturating_sub(settings.limits.generations);
+    let named: Vec<_> = line().take(open).skip(younger).collect();
+    let index = (settled + named.len()) as u32;
+    let value = u64::from(settled == 0) * REACHES_TOP + u64::from(younger == 0) * REACHES_BOTTOM;
     let header = Header { index, value, ..op.header(FrameKind::QUERY) };
     around.protocol.tell(
         peer,
@@ -74,7 +84,8 @@ pub(super) fn answer(
         }
         (_, Whereabouts::Future) => {
             let descent = descent.chunks_exact(size_of::<Generation>()).map(pod_read_unaligned);
-            match order.prospect(name, descent, query.value != 0) {
+            let reaches = [REACHES_TOP, REACHES_BOTTOM].map(|end| query.value & end != 0);
+            match order.prospect(name, descent, reaches) {
                 Prospect::Unknown => (standing::UNKNOWN, String::new()),
                 Prospect::Dropped => (standing::DROPPED, past_call()),
                 Prospect::ShutDown => (standing::SHUT_DOWN, past_call()),

@@ -61,7 +61,7 @@ pub(super) enum Prospect {
     /// The communicator has been dropped. If it is forgotten too, the operation may have run first.
     Dropped,
     ShutDown,
-    /// Only an older ancestor can tell.
+    /// Only a younger ancestor can tell.
     Unknown,
 }
 
@@ -255,12 +255,13 @@ impl Order {
         if is_past { Whereabouts::Past } else { Whereabouts::Future }
     }
 
-    /// `descent` is a part of the communicator's line, which may reach up to the attached ancestor.
+    /// `descent` is a part of the communicator's line, which may reach up to the attached ancestor
+    /// and down to its parent. The ancestors above that part will make no more of the line.
     pub fn prospect(
         &self,
         (id, sequence): OperationName,
         mut descent: impl Iterator<Item = Generation>,
-        reaches_top: bool,
+        [reaches_top, reaches_bottom]: [bool; 2],
     ) -> Prospect {
         let live = |id| self.by_id.get(&id).map(|key| &self.contexts[key.0]);
         let is_dropped = match live(id) {
@@ -272,12 +273,12 @@ impl Order {
                     parent.dropped || number < parent.next_sequence
                 }
                 // No member has an attached communicator before all have begun to attach.
-                None if reaches_top => self.attaching == 0,
-                None => return Prospect::Unknown,
+                None => !reaches_top || self.attaching == 0,
             },
         };
         match (self.is_leaving, is_dropped) {
             (true, _) => Prospect::ShutDown,
+            (_, true) if !reaches_bottom && live(id).is_none() => Prospect::Unknown,
             (_, true) => Prospect::Dropped,
             _ => Prospect::Possible,
         }
