@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use collecta::algorithms::Topology;
 use collecta::sim::{self, Simulator};
-use collecta::{Comm, ErrorKind};
+use collecta::{Comm, ErrorKind, op};
 
 use crate::rig::*;
 
@@ -53,4 +54,28 @@ fn a_bad_argument_fails_at_once_behind_a_full_window() {
             assert_eq!(broadcast.wait().unwrap(), [0]);
         }
     });
+}
+
+/// Rank 0 only ever waits for rank 1, with which it has a lane, and rank 2 is on another node.
+#[test]
+fn short_waits_on_a_lane_do_not_starve_the_network() {
+    const LEN: usize = 1 << 17;
+    const BROADCASTS: usize = 2000;
+    let rank_code = |comm: Comm| {
+        let [near, far] =
+            [2, 1].map(|other| comm.split((comm.rank() == other).into(), 0).wait().unwrap());
+        let sum = (comm.rank() != 1).then(|| far.allreduce(vec![1_u64; LEN], op::Sum));
+        for _ in 0..if comm.rank() == 2 { 0 } else { BROADCASTS } {
+            if comm.rank() == 1 {
+                sim::sleep(MILLISECOND);
+            }
+            assert_eq!(near.broadcast(1, vec![comm.rank()]).wait().unwrap(), [1]);
+        }
+        // `pending` only looks.
+        assert!(comm.rank() != 0 || comm.engine().pending().is_empty(), "the sum has starved");
+        assert!(sum.is_none_or(|sum| sum.wait().unwrap() == vec![2; LEN]));
+    };
+    for simulator in simulators(3, 8) {
+        simulator.topology(Topology::blocked(3, 2)).shared_memory(true).run(rank_code).unwrap();
+    }
 }

@@ -42,9 +42,10 @@ fn scenario(comm: &Comm, tracked: &Tracked) -> Vec<Checked> {
     started
 }
 
-/// With a window so small that some operations are queued.
+/// With a window so small that some operations are queued, and with no lanes, where no fault strikes.
 fn jobs(seeds: u64) -> impl Iterator<Item = Simulator> {
-    simulators(RANKS, seeds).map(|simulator| simulator.engine(Engine::builder().window(2)))
+    let plain = |simulator: Simulator| simulator.shared_memory(false).tight_limits(false);
+    simulators(RANKS, seeds).map(plain).map(|job| job.engine(Engine::builder().window(2)))
 }
 
 /// Each rank's errors, and its count of transport calls.

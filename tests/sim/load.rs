@@ -44,7 +44,8 @@ fn a_sender_cannot_run_far_ahead_of_a_receiver_that_computes_or_polls() {
         });
         sent.unwrap()[0] == 4096
     };
-    let eager = simulators(2, 64).find(sends_eagerly).unwrap();
+    let plain = |simulator: Simulator| simulator.shared_memory(false).tight_limits(false);
+    let eager = simulators(2, 64).map(plain).find(sends_eagerly).unwrap();
     let [computing, polling] = [false, true].map(|polls| run_ahead(eager.clone(), polls));
     assert!((4096..=1 << 20).contains(&computing), "{computing} bytes are in the network");
     assert!((1 << 19..=5 << 19).contains(&polling), "{polling} bytes wait at the receiver");

@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use crate::model::{Case, Running};
 
-fn random_topology(random: &mut Rng, ranks: usize) -> Topology {
+pub fn random_topology(random: &mut Rng, ranks: usize) -> Topology {
     let nodes = random.usize(1..=ranks.min(6));
     match random.u8(..3) {
         0 => Topology::blocked(ranks, ranks.div_ceil(nodes)),

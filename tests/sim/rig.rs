@@ -10,9 +10,13 @@ use collecta::{Comm, Error, ErrorKind, Op, op};
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 pub const SECOND: Duration = Duration::from_secs(1);
 
-/// Jobs with the first `seeds` seeds. The odd ones buffer no send.
+/// Jobs with the first `seeds` seeds. The odd ones buffer no send. Half of them have lanes, and half
+/// have tight limits.
 pub fn simulators(ranks: usize, seeds: u64) -> impl Iterator<Item = Simulator> {
-    (0..seeds).map(move |seed| Simulator::new(ranks).seed(seed).buffering(seed % 2 == 0))
+    (0..seeds).map(move |seed| {
+        let simulator = Simulator::new(ranks).seed(seed).buffering(seed % 2 == 0);
+        simulator.shared_memory(seed % 4 >= 2).tight_limits(matches!(seed % 8, 1 | 2 | 4 | 7))
+    })
 }
 
 /// Runs rank code under enough seeds to meet each of the protocols.

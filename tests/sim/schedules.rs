@@ -215,7 +215,11 @@ fn an_appended_schedule_is_checked_like_the_first() {
             Ok(())
         });
         let run = comm.run(&callbacks(&comm, 1), InPlace, vec![0_u8; 4], hooks);
-        assert_fails(run.wait(), ErrorKind::Argument, &["receives into 5"]);
+        // A rank may hear of its peer's refusal before it comes to its own.
+        let result = run.wait();
+        let was_told = result.as_ref().is_err_and(|error| error.to_string().contains("failed on"));
+        let kind = if was_told { ErrorKind::PeerFailed } else { ErrorKind::Argument };
+        assert_fails(result, kind, &["receives into 5"]);
     });
 }
 
