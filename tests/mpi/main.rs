@@ -8,6 +8,7 @@ mod support;
 mod allocation;
 #[cfg(feature = "cli")]
 mod bench;
+mod blocking;
 mod catalogue;
 mod coexistence;
 mod endings;
@@ -16,6 +17,7 @@ mod exchange;
 mod exit_status;
 mod fixture;
 mod frames;
+mod from_mpi;
 mod grid;
 mod idle;
 mod interpose;

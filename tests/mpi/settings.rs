@@ -4,7 +4,7 @@
 use std::env;
 use std::time::Duration;
 
-use collecta::algorithms::Collective;
+use collecta::algorithms::{Collective, LinkClass};
 use collecta::select::{Rules, Selector};
 use collecta::{Comm, Engine, Error, ErrorKind};
 use mpi::environment::Universe;
@@ -47,6 +47,7 @@ fn bad_or_differing_settings_fail_every_rank() {
             ("COLLECTA_CHECK", "2", "0 or 1"),
             ("COLLECTA_PROGRESS", "threads", "poll or thread"),
             ("COLLECTA_EXCHANGE", "fast", "point-to-point, collective or automatic"),
+            ("COLLECTA_LINK", "fast", "fabric, ethernet or slow"),
             ("COLLECTA_STALL", "soon", "seconds"),
             ("COLLECTA_STALL", "-1", "seconds"),
             ("COLLECTA_STALL", "NaN", "seconds"),
@@ -62,6 +63,7 @@ fn bad_or_differing_settings_fail_every_rank() {
         }
         for (name, value, named) in [
             ("COLLECTA_CHECK", "1", "COLLECTA_CHECK"),
+            ("COLLECTA_LINK", "slow", "COLLECTA_LINK"),
             ("COLLECTA_RULES", "mpich", "COLLECTA_RULES"),
             ("COLLECTA_EXCHANGE", "automatic", "COLLECTA_EXCHANGE"),
             ("COLLECTA_BROADCAST", "chain", "forced algorithms"),
@@ -109,6 +111,22 @@ fn variables_take_effect_and_code_overrides_them() {
         assert_eq!(broadcast_algorithm(&comm), "chain");
         assert!(uses_shared_memory(&comm));
     });
+}
+
+#[test]
+fn a_link_class_that_is_given_holds_for_every_communicator() {
+    for (name, class) in [("ethernet", LinkClass::Ethernet), ("slow", LinkClass::Slow)] {
+        Job::new().env("COLLECTA_LINK", name).on_ranks(&[3], |universe| {
+            let comm = attach_world(universe);
+            let half = comm.split(comm.rank() % 2, 0).wait().unwrap();
+            for comm in [comm.duplicate(), half, comm] {
+                assert_eq!(comm.topology().link(), class);
+                assert_usable(&comm);
+            }
+            let other = Engine::builder().link(LinkClass::Fabric).build(universe);
+            assert_fails(other, SETTING, &["`link`"]);
+        });
+    }
 }
 
 /// The variable in which the other library's launcher gives the number of ranks.

@@ -129,6 +129,7 @@ fn the_progress_thread_works_unpolled_and_parks_when_idle() {
 
             assert_parks();
             a_waiting_task_sleeps(&comm);
+            a_task_that_awaits_a_timeout_sleeps(&comm);
             share_among_threads(&comm);
             run_on_every_executor(&comm);
         });
@@ -165,4 +166,23 @@ fn a_waiting_task_sleeps(comm: &Comm) {
     });
     block_on(counted).unwrap();
     assert!(polls <= 2, "the task was polled {polls} times");
+}
+
+/// Rank 1 joins the barrier only once rank 0's first timeout has passed.
+fn a_task_that_awaits_a_timeout_sleeps(comm: &Comm) {
+    let expect = |barrier: &mut Op<()>, timeout, is_done| {
+        let (mut timeout, mut polls) = (pin!(barrier.timeout(timeout)), 0);
+        let counted = poll_fn(|context| {
+            polls += 1;
+            timeout.as_mut().poll(context)
+        });
+        assert_eq!(block_on(counted), is_done);
+        assert!(polls <= 3, "the task was polled {polls} times");
+    };
+    let mut early = (comm.rank() == 0).then(|| comm.barrier());
+    early.iter_mut().for_each(|barrier| expect(barrier, Duration::from_millis(200), false));
+    SimpleCommunicator::world().barrier();
+    let mut barrier = early.unwrap_or_else(|| comm.barrier());
+    expect(&mut barrier, Duration::from_secs(3600), true);
+    barrier.wait().unwrap();
 }

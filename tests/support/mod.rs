@@ -131,7 +131,8 @@ impl Job {
         self.program(ranks, || env!("CARGO_BIN_EXE_collecta").into(), args)
     }
 
-    fn program(&self, ranks: usize, path: impl FnOnce() -> PathBuf, args: &[&str]) -> Outcome {
+    /// Runs any program. Its ranks leave no marks, so check what it prints.
+    pub fn program(&self, ranks: usize, path: impl FnOnce() -> PathBuf, args: &[&str]) -> Outcome {
         record(match Assignment::received() {
             Some(assignment) => replay(assignment).expect("a test launches in a fixed order"),
             None => launcher::run(self, ranks, &path(), args),
@@ -168,7 +169,7 @@ fn scratch_folder() -> &'static Path {
 }
 
 /// `cargo test --test NAME` does not build examples, and would leave a stale one to be run.
-fn build_example(name: &str) -> PathBuf {
+pub fn build_example(name: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.args(["build", "--message-format=json-render-diagnostics", "--example", name]);
@@ -179,8 +180,10 @@ fn build_example(name: &str) -> PathBuf {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<serde_json::Value>()
-        .find_map(|message| message.unwrap()["executable"].as_str().map(PathBuf::from))
-        .expect("cargo names the example's executable")
+        .map(Result::unwrap)
+        .filter(|message| message["target"]["kind"][0] == "example")
+        .find_map(|message| message["filenames"][0].as_str().map(PathBuf::from))
+        .expect("cargo names the example's file")
 }
 
 /// Long enough for a slow machine. `TEST_JOB_SECONDS` shortens it for whoever is after a hang.
