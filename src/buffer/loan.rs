@@ -10,7 +10,7 @@ use super::{Binding, Buffer, BufferMut, RawBytes, Reads, Storage, Writes};
 
 /// Names the scope that has to wait for a loan.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ticket {
+pub(crate) struct ScopeTag {
     /// The address of the scope's engine.
     pub engine: usize,
     /// `None` if the scope was opened where it cannot wait.
@@ -20,7 +20,7 @@ pub(crate) struct Ticket {
 /// A mutable slice lent by `Scope::lend`. An operation gives it back when it completes.
 pub struct Loan<'scope, T> {
     bytes: RawBytes,
-    ticket: Ticket,
+    ticket: ScopeTag,
     borrow: PhantomData<&'scope mut [T]>,
 }
 
@@ -28,7 +28,7 @@ pub struct Loan<'scope, T> {
 #[derive(Clone, Copy)]
 pub struct SharedLoan<'scope, T> {
     bytes: RawBytes,
-    ticket: Ticket,
+    ticket: ScopeTag,
     borrow: PhantomData<&'scope [T]>,
 }
 
@@ -37,7 +37,7 @@ macro_rules! loan {
         impl<'scope, T: Pod> $loan<'scope, T> {
             /// # Safety
             /// Before `'scope` ends, the ticket's scope must wait for every operation that holds it.
-            pub(crate) unsafe fn new(slice: $slice, ticket: Ticket) -> Self {
+            pub(crate) unsafe fn new(slice: $slice, ticket: ScopeTag) -> Self {
                 Self { bytes: RawBytes::$access(slice), ticket, borrow: PhantomData }
             }
         }

@@ -18,7 +18,7 @@ mod view;
 use bytemuck::Pod;
 
 pub use layout::Layout;
-pub(crate) use loan::Ticket;
+pub(crate) use loan::ScopeTag;
 pub use loan::{Loan, SharedLoan};
 pub(crate) use owned::Pinned;
 pub(crate) use raw::RawBytes;
@@ -116,7 +116,7 @@ impl<T: Pod> Buffer<T> for InPlace {}
 impl<T: Pod> BufferMut<T> for InPlace {}
 
 mod sealed {
-    use super::{Layout, RawBytes, Ticket};
+    use super::{Layout, RawBytes, ScopeTag};
 
     /// A buffer as the engine sees it.
     #[derive(Clone, Debug)]
@@ -124,7 +124,7 @@ mod sealed {
         /// All of the memory, of which a layout selects a part.
         pub(crate) bytes: RawBytes,
         pub(crate) layout: Option<Layout>,
-        pub(crate) loan: Option<Ticket>,
+        pub(crate) loan: Option<ScopeTag>,
     }
 
     impl Binding {

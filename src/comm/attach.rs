@@ -14,7 +14,7 @@ use super::builder::EngineBuilder;
 use super::communicator::Comm;
 use super::engine::Engine;
 use super::preflight::Proposal;
-use super::process::{InMpi, KnownWire, Lease};
+use super::process::{Attendance, InMpi, KnownWire};
 use crate::Error;
 use crate::algorithms::Topology;
 use crate::engine::{Group, hash};
@@ -138,13 +138,13 @@ where
         |wire: &Arc<KnownWire>| ranks_in(wire.control).map(|found| Some((wire.clone(), found?)));
     let existing = wires.iter().find_map(|wire| with_members(wire).transpose()).transpose()?;
 
-    let lease = Lease::take(in_mpi, builder)?;
-    let attaching = lease.engine.driver().begin_attach(hash(&in_world));
+    let attendance = Attendance::take(in_mpi, builder)?;
+    let attaching = attendance.engine.driver().begin_attach(hash(&in_world));
     // Rank 0 names the communicator after itself and its count of attaches.
     static ATTACHES: AtomicU64 = AtomicU64::new(0);
     let name = (rank == 0)
         .then(|| u64::from(in_world[0]) << 32 | ATTACHES.fetch_add(1, Ordering::Relaxed));
-    let configuration = lease.validity.is_ok().then(|| lease.engine.configuration());
+    let configuration = attendance.validity.is_ok().then(|| attendance.engine.configuration());
     let proposal =
         Proposal::new(rank, name, existing.as_ref().map(|(wire, _)| wire.id), configuration);
     // On the heap, to be leaked should the wait end while MPI holds them.
@@ -166,18 +166,19 @@ where
         attaching.wait(call, group.as_deref(), || test(&mut request))?;
     }
     let agreed = ManuallyDrop::into_inner(proposals)[1].agreed();
-    let (name, is_same_wire) = lease.validity.clone().and(agreed)?;
+    let (name, is_same_wire) = attendance.validity.clone().and(agreed)?;
 
     let (wire, members) = match existing.filter(|_| is_same_wire) {
         Some(existing) => existing,
-        // SAFETY: the caller has borrowed the communicator.
         None => {
-            (unsafe { lease.open_wire(in_mpi, comm, name)? }, (0..in_world.len() as u32).collect())
+            // SAFETY: the caller has borrowed the communicator.
+            let wire = unsafe { attendance.open_wire(in_mpi, comm, name)? };
+            (wire, (0..in_world.len() as u32).collect())
         }
     };
     let topology = Topology::from_labels(members.iter().map(|&member| wire.nodes[member as usize]));
     let attached = Comm::attached(
-        lease.engine.clone(),
+        attendance.engine.clone(),
         name,
         group_on(&wire, &members),
         topology.with_link(wire.class),

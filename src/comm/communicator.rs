@@ -26,7 +26,7 @@ pub struct Comm {
 }
 
 struct Inner {
-    context: Context,
+    context: OpenContext,
     group: Arc<Group>,
     topology: Topology,
     families: AtomicU64,
@@ -34,19 +34,19 @@ struct Inner {
 }
 
 /// A communicator's place in the engine, which is open while this lives.
-pub(super) struct Context {
+pub(super) struct OpenContext {
     engine: Engine,
     key: ContextKey,
     lineage: Lineage,
 }
 
-impl Context {
+impl OpenContext {
     fn open(engine: Engine, lineage: Lineage, group: Arc<Group>) -> Self {
         Self { key: engine.driver().open_context(lineage.clone(), group), engine, lineage }
     }
 }
 
-impl Drop for Context {
+impl Drop for OpenContext {
     fn drop(&mut self) {
         self.engine.driver().close_context(self.key);
     }
@@ -94,7 +94,7 @@ impl Drop for Family<'_> {
 impl Comm {
     pub(super) fn attached(engine: Engine, id: u64, group: Arc<Group>, topology: Topology) -> Self {
         Self::new(
-            Context::open(engine, Lineage::attached(id), group.clone()),
+            OpenContext::open(engine, Lineage::attached(id), group.clone()),
             group,
             topology,
             None,
@@ -102,7 +102,7 @@ impl Comm {
     }
 
     fn new(
-        context: Context,
+        context: OpenContext,
         group: Arc<Group>,
         topology: Topology,
         label: Option<Arc<Label>>,
@@ -184,9 +184,9 @@ impl Comm {
 
     /// Opens the communicator of the split that is this one's next operation. Peers may ask about
     /// it before this rank knows its members.
-    pub(super) fn reserve_split(&self) -> Context {
+    pub(super) fn reserve_split(&self) -> OpenContext {
         let place = Place::Split(self.engine().driver().next_sequence(self.context()));
-        Context::open(
+        OpenContext::open(
             self.engine().clone(),
             self.inner.context.lineage.child(place, ()),
             self.inner.group.clone(),
@@ -195,7 +195,11 @@ impl Comm {
 
     /// The communicator of a split's `members`. After a failure it has this rank alone, and ranks on
     /// which the split succeeded find theirs dropped here.
-    pub(super) fn conclude_split(&self, reserved: Context, members: Option<Vec<usize>>) -> Self {
+    pub(super) fn conclude_split(
+        &self,
+        reserved: OpenContext,
+        members: Option<Vec<usize>>,
+    ) -> Self {
         let (group, topology) = self.part(members.as_deref().unwrap_or(&[self.group().rank]));
         if members.is_none() {
             static FAILED: AtomicU64 = AtomicU64::new(0);
@@ -218,7 +222,7 @@ impl Comm {
     }
 
     fn derive(&self, place: Place, role: impl Hash, group: Arc<Group>, topology: Topology) -> Self {
-        let context = Context::open(
+        let context = OpenContext::open(
             self.engine().clone(),
             self.inner.context.lineage.child(place, role),
             group.clone(),

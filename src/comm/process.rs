@@ -11,7 +11,7 @@ use super::exit::judge_at_exit;
 use super::preflight::check_launcher;
 use crate::algorithms::LinkClass;
 use crate::engine::{Driver, Handle, Helper, ThreadMark, finalized};
-use crate::transport::mpi::{self as transport, Hooks, Opened, RawComm, SystemHost, call};
+use crate::transport::mpi::{self as transport, MpiHooks, Opened, RawComm, SystemHost, call};
 use crate::transport::{Links, ProcessId};
 use crate::{Error, ErrorKind};
 
@@ -98,7 +98,7 @@ fn allows_any_thread() -> bool {
 }
 
 /// The use of the process's engine by an attach that is under way.
-pub(super) struct Lease {
+pub(super) struct Attendance {
     pub engine: Engine,
     /// Whether this rank's settings are valid. If not it still attends, so that the others fail too.
     pub validity: Result<(), Error>,
@@ -106,7 +106,7 @@ pub(super) struct Lease {
     is_counted: bool,
 }
 
-impl Lease {
+impl Attendance {
     pub fn take(_in_mpi: &InMpi, builder: &EngineBuilder) -> Result<Self, Error> {
         // SAFETY: this thread may call MPI.
         let (world_rank, world_size) = unsafe { RawComm(ffi::RSMPI_COMM_WORLD).rank_and_size()? };
@@ -145,7 +145,7 @@ impl Lease {
         // SAFETY: this thread may call MPI. The engine keeps to the thread rule, and drops the wire
         // on the thread that finalizes.
         let Opened { wire, control, nodes, class, complaint } = unsafe {
-            transport::install_hooks(Hooks { progress, before_finalize, finalize })?;
+            transport::install_hooks(MpiHooks { progress, before_finalize, finalize })?;
             transport::open_wire(comm, configuration.shared_memory, configuration.link)?
         };
         let known = Arc::new(KnownWire {
@@ -171,7 +171,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Attendance {
     fn drop(&mut self) {
         let mut process = process();
         process.attaches_under_way -= usize::from(self.is_counted);

@@ -7,17 +7,17 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::engine::Engine;
-use crate::buffer::{Loan, SharedLoan, Ticket};
+use crate::buffer::{Loan, ScopeTag, SharedLoan};
 
 /// Lends slices to operations, and waits for those operations before it ends. See [`Engine::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
-    ticket: Ticket,
+    ticket: ScopeTag,
     // Invariant, as in `std::thread::scope`, so that neither lifetime can be shortened.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
 /// Waits for the loans even if the closure unwinds.
-struct Closing<'a>(&'a Engine, Ticket);
+struct Closing<'a>(&'a Engine, ScopeTag);
 
 impl Drop for Closing<'_> {
     fn drop(&mut self) {

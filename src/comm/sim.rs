@@ -233,11 +233,10 @@ impl Simulator {
             );
             driver.leave();
             driver.shut_down();
-            let ended = match (ended, driver.unreceived()) {
+            match (ended, driver.unreceived()) {
                 (Ended::Returned(_), Some(error)) => Ended::Unreceived(error),
                 (ended, _) => ended,
-            };
-            ended
+            }
         }));
         world.pass_turn();
         ended

@@ -112,7 +112,7 @@ fn report_stray(run: &mut Run, around: &mut Around<'_>, from: ProcessId, header:
 }
 
 /// Reports, at shutdown, data that no operation of this rank took and whose sender saw no error.
-pub(super) fn report_unclaimed(run: &mut Run, around: &Around<'_>) {
+pub(super) fn report_unclaimed(run: &mut Run, around: &mut Around<'_>) {
     let has_failed =
         |name| run.has_heard_of_failure(name) || around.order.failure_of(name).is_some();
     let lost = around.protocol.unclaimed().filter(|(_, header)| !has_failed(header.operation()));

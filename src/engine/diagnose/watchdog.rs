@@ -48,7 +48,7 @@ pub(super) struct Watchdog {
     next_look: Duration,
 }
 
-type Context<'a> = (&'a Checks, &'a Settings);
+type Aids<'a> = (&'a Checks, &'a Settings);
 
 impl Watchdog {
     #[inline]
@@ -61,7 +61,7 @@ impl Watchdog {
         &mut self,
         run: &mut Run,
         around: &mut Around<'_>,
-        context: Context<'_>,
+        context: Aids<'_>,
         now: Duration,
     ) {
         let slots = run.operations().len();
@@ -87,7 +87,7 @@ impl Watchdog {
         &mut self,
         run: &mut Run,
         around: &mut Around<'_>,
-        context @ (_, settings): Context<'_>,
+        context @ (_, settings): Aids<'_>,
         now: Duration,
     ) {
         let (op, grace) = (&run.operations()[self.cursor], QUERY_INTERVAL.min(settings.stall / 2));
@@ -151,7 +151,7 @@ impl Watchdog {
         &self,
         run: &Run,
         around: &Around<'_>,
-        (checks, settings): Context<'_>,
+        (checks, settings): Aids<'_>,
         quiet: Duration,
     ) -> String {
         let op = &run.operations()[self.cursor];
@@ -211,12 +211,7 @@ fn waits_of(op: &Operation, around: &Around<'_>, checks: &Checks) -> Vec<Wait> {
 }
 
 impl Watch {
-    fn ask_peers(
-        &mut self,
-        op: &Operation,
-        around: &mut Around<'_>,
-        (checks, settings): Context<'_>,
-    ) {
+    fn ask_peers(&mut self, op: &Operation, around: &mut Around<'_>, (checks, settings): Aids<'_>) {
         for rank in waits_of(op, around, checks).into_iter().filter_map(|wait| wait.rank) {
             let peer = around.order.group(op.context()).process(rank);
             match self.asked.iter_mut().find(|asked| asked.peer == peer) {

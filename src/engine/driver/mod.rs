@@ -28,7 +28,7 @@ use super::order::{ContextKey, Lineage};
 use super::plan::{Blueprint, Plan, PlanKey, Way};
 use super::run::{Chore, Entrant, Interruption, Lifecycle, OpKey};
 use super::settings::Settings;
-use crate::buffer::{Binding, Ticket};
+use crate::buffer::{Binding, ScopeTag};
 use crate::transport::{Host, Links, Wire};
 use crate::{Error, ErrorKind};
 
@@ -320,10 +320,10 @@ impl Driver {
     fn check_loans(&self, launch: &mut Launch<'_>) {
         for loan in [&mut launch.input.loan, &mut launch.output.loan] {
             let refusal = match *loan {
-                Some(Ticket { engine, .. }) if engine != self.address() => {
+                Some(ScopeTag { engine, .. }) if engine != self.address() => {
                     Error::argument("the buffer was lent by the scope of another engine")
                 }
-                Some(Ticket { scope: None, .. }) => nested_wait(),
+                Some(ScopeTag { scope: None, .. }) => nested_wait(),
                 _ => continue,
             };
             (*loan, launch.refusal) = (None, Some(refusal));
@@ -383,9 +383,9 @@ impl Driver {
         self.lock().rooms.order.next_name(context).1
     }
 
-    pub fn open_scope(&self) -> Ticket {
+    pub fn open_scope(&self) -> ScopeTag {
         let scope = (Nested::current() == Nested::No).then(|| self.lock().rooms.run.open_scope());
-        Ticket { engine: self.address(), scope }
+        ScopeTag { engine: self.address(), scope }
     }
 
     pub fn status(&self, key: OpKey) -> Option<Status> {

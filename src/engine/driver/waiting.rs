@@ -12,7 +12,7 @@ use super::helper::Helping;
 use super::rooms::Rooms;
 use super::{Driver, Locked, finalized};
 use crate::Error;
-use crate::buffer::Ticket;
+use crate::buffer::ScopeTag;
 use crate::engine::run::{OpKey, Outcome};
 
 /// The most passes of one poll, which so returns to its caller however busy the peers are.
@@ -304,7 +304,7 @@ impl Driver {
     }
 
     /// Returns once no operation holds a loan of the scope.
-    pub fn close_scope(&self, ticket: Ticket) {
+    pub fn close_scope(&self, ticket: ScopeTag) {
         let Some(scope) = ticket.scope else { return };
         let (in_flight, is_free) = (NoUnwinding, |rooms: &Rooms| !rooms.run.has_loans(scope));
         if std::thread::panicking() && !is_free(&self.lock().rooms) {

@@ -37,14 +37,14 @@ impl Generation {
 
 /// A communicator's name, which is the same on every member, and its ancestors'.
 #[derive(Clone)]
-pub(crate) struct Lineage(Arc<Node>);
+pub(crate) struct Lineage(Arc<Ancestry>);
 
-struct Node {
+struct Ancestry {
     id: u64,
     origin: Option<(Lineage, Place)>,
 }
 
-impl Drop for Node {
+impl Drop for Ancestry {
     // A long line of duplicates of duplicates would overflow the stack.
     fn drop(&mut self) {
         let mut origin = self.origin.take();
@@ -57,7 +57,7 @@ impl Drop for Node {
 impl Lineage {
     /// `id` must be below 2⁶³, and name no other communicator of any member.
     pub fn attached(id: u64) -> Self {
-        Self(Arc::new(Node { id, origin: None }))
+        Self(Arc::new(Ancestry { id, origin: None }))
     }
 
     /// Members work the name out alike, with no messages, and `role` tells the children of one place
@@ -65,7 +65,10 @@ impl Lineage {
     pub fn child(&self, place: Place, role: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         (self.id(), place, role).hash(&mut hasher);
-        Self(Arc::new(Node { id: hasher.finish() | 1 << 63, origin: Some((self.clone(), place)) }))
+        Self(Arc::new(Ancestry {
+            id: hasher.finish() | 1 << 63,
+            origin: Some((self.clone(), place)),
+        }))
     }
 
     pub fn id(&self) -> u64 {

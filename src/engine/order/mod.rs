@@ -28,9 +28,9 @@ impl ContextKey {
 }
 
 /// An operation's sequence number, and the slot by which the engine knows it.
-type Entry = (u64, u32);
+type Seat = (u64, u32);
 
-struct Context {
+struct Communicator {
     lineage: Lineage,
     id: u64,
     group: Arc<Group>,
@@ -38,9 +38,9 @@ struct Context {
     /// How many duplicates and grids have been made from it.
     families: u64,
     /// The admitted operations, ascending.
-    running: VecDeque<Entry>,
+    running: VecDeque<Seat>,
     /// Later ones, which wait for room in the window.
-    queued: VecDeque<Entry>,
+    queued: VecDeque<Seat>,
     /// Whether the last `Comm` is gone, so that no further operation will start.
     dropped: bool,
 }
@@ -66,7 +66,7 @@ pub(super) enum Prospect {
 }
 
 pub(super) struct Order {
-    contexts: Slab<Context>,
+    contexts: Slab<Communicator>,
     by_id: FxHashMap<u64, ContextKey>,
     window: usize,
     /// The operation last admitted, while it runs. Most frames are for it.
@@ -100,7 +100,7 @@ impl Order {
 
     pub fn open(&mut self, lineage: Lineage, group: Arc<Group>) -> ContextKey {
         let (id, running, queued) = (lineage.id(), VecDeque::new(), VecDeque::new());
-        let context = Context {
+        let context = Communicator {
             lineage,
             id,
             group,
@@ -140,7 +140,7 @@ impl Order {
         if !self.contexts[key.0].running.is_empty() {
             return;
         }
-        let Context { id, next_sequence, group, .. } = self.contexts.remove(key.0);
+        let Communicator { id, next_sequence, group, .. } = self.contexts.remove(key.0);
         if self.by_id.get(&id) == Some(&key) {
             self.by_id.remove(&id);
             self.closed.put(id, (next_sequence, group));
@@ -297,7 +297,7 @@ impl Order {
 }
 
 #[inline(always)]
-fn position(entries: &VecDeque<Entry>, sequence: u64) -> Option<usize> {
+fn position(entries: &VecDeque<Seat>, sequence: u64) -> Option<usize> {
     match entries.front() {
         Some(&(oldest, _)) if oldest == sequence => Some(0),
         _ => entries.binary_search_by_key(&sequence, |&(sequence, _)| sequence).ok(),

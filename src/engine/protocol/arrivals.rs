@@ -17,14 +17,14 @@ struct Arrival {
     next: Option<ArrivalKey>,
 }
 
-pub(super) struct Arrivals {
+pub(super) struct EarlyFrames {
     slab: Slab<Arrival>,
     /// For each operation, the first and the last of a list in order of arrival.
     shelves: FxHashMap<OperationName, (ArrivalKey, ArrivalKey)>,
     spare: Vec<Vec<u8>>,
 }
 
-impl Arrivals {
+impl EarlyFrames {
     /// Whether a frame is early is a matter of timing, so the room for some is made up front.
     const PREPARED: usize = 32;
     const PREPARED_LEN: usize = 1 << 10;

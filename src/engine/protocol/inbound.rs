@@ -16,7 +16,7 @@ use crate::transport::{Flags, FrameKind, Header, ProcessId, Tag, Token, Wires};
 const PULLED_AT_ONCE: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Leg {
+enum ReceiveLeg {
     /// It waits for frames, for a pull, or to be posted.
     Unposted,
     /// The network holds its memory.
@@ -34,7 +34,7 @@ struct Incoming<L> {
     into: RawBytes,
     fusion: Option<Fusion>,
     filled: usize,
-    leg: Leg,
+    leg: ReceiveLeg,
     offer: Option<Offer>,
     cancelled: bool,
     /// Whether the sender is known never to use the tag.
@@ -90,7 +90,7 @@ impl<L: Lease> Inbound<L> {
             lease: Some(lease),
             fusion: None,
             filled: 0,
-            leg: Leg::Unposted,
+            leg: ReceiveLeg::Unposted,
             offer: None,
             cancelled: false,
             declined: false,
@@ -163,7 +163,9 @@ impl<L: Lease> Inbound<L> {
     /// Takes the offer of a message that was invited.
     pub fn confirm(&mut self, peers: &mut Peers<L>, token: Token, offer: Offer) {
         match self.receives.get_mut(token) {
-            Some(Incoming { leg: Leg::Landed, .. }) => self.end(peers, token, Event::Completed),
+            Some(Incoming { leg: ReceiveLeg::Landed, .. }) => {
+                self.end(peers, token, Event::Completed)
+            }
             Some(receive) => receive.offer = Some(offer),
             None => {}
         }
@@ -178,7 +180,7 @@ impl<L: Lease> Inbound<L> {
             self.end(peers, token, |lease| Event::Failed(lease, error));
             return None;
         }
-        receive.leg = Leg::Posted(tag);
+        receive.leg = ReceiveLeg::Posted(tag);
         self.tags.insert(token);
         Some(tag)
     }
@@ -188,26 +190,26 @@ impl<L: Lease> Inbound<L> {
             let Some(receive) = self.receives.get_mut(token) else { continue };
             let network = wires.network(peers.get(receive.from).link.wire);
             match receive.leg {
-                Leg::Posted(tag) if receive.cancelled || receive.declined => {
+                ReceiveLeg::Posted(tag) if receive.cancelled || receive.declined => {
                     network.cancel_recv(tag)
                 }
-                Leg::ToDiscard(tag) if receive.declined => {
+                ReceiveLeg::ToDiscard(tag) if receive.declined => {
                     self.tags.remove(tag.0 as usize);
                     self.receives.remove(token);
                 }
-                Leg::ToDiscard(tag) => {
+                ReceiveLeg::ToDiscard(tag) => {
                     let bin = RawBytes::writing(&mut receive.bin);
                     // SAFETY: the bin is kept, untouched, until this transfer's signal.
                     let mut post = || unsafe { network.recv_bulk(receive.from, tag, bin) };
                     if (0..ATTEMPTS).any(|_| post().is_ok()) {
-                        (receive.leg, receive.cancelled) = (Leg::Posted(tag), false);
+                        (receive.leg, receive.cancelled) = (ReceiveLeg::Posted(tag), false);
                     }
                 }
                 // With no tag free the message comes as frames, so no receive waits for another.
-                Leg::Unposted if !receive.declined && self.tags.len() >= self.most_tags => {
+                ReceiveLeg::Unposted if !receive.declined && self.tags.len() >= self.most_tags => {
                     self.grant(peers, token, Way::FRAMES)
                 }
-                Leg::Unposted if !receive.declined => {
+                ReceiveLeg::Unposted if !receive.declined => {
                     if let Some(tag) = self.post_bulk(peers, wires, token) {
                         self.grant(peers, token, Way(tag.0));
                     }
@@ -252,7 +254,7 @@ impl<L: Lease> Inbound<L> {
             peers.events.extend(receive.lease.take().map(Event::Released));
             // Zeroed pages cost nothing until touched. Without them the tag stays out of use.
             if let Ok(bin) = bytemuck::try_zeroed_vec(*len) {
-                (receive.bin, receive.leg) = (bin, Leg::ToDiscard(tag));
+                (receive.bin, receive.leg) = (bin, ReceiveLeg::ToDiscard(tag));
                 self.unflushed.push_back(token);
             }
             return;
@@ -264,9 +266,9 @@ impl<L: Lease> Inbound<L> {
             }
             Err(error) => self.end(peers, token, |lease| Event::Failed(lease, error)),
             Ok(0) if receive.offer.is_some() => self.end(peers, token, Event::Completed),
-            Ok(0) => receive.leg = Leg::Landed,
+            Ok(0) => receive.leg = ReceiveLeg::Landed,
             // Its sender has failed or is in another call. The client will learn which, and cancel.
-            Ok(_) => receive.leg = Leg::Unposted,
+            Ok(_) => receive.leg = ReceiveLeg::Unposted,
         }
     }
 
@@ -286,7 +288,7 @@ impl<L: Lease> Inbound<L> {
     pub fn cancel(&mut self, peers: &mut Peers<L>, token: Token) {
         match self.receives.get_mut(token) {
             Some(Incoming { lease: None, .. }) | None => {}
-            Some(Incoming { leg: Leg::Posted(_), cancelled, .. }) => {
+            Some(Incoming { leg: ReceiveLeg::Posted(_), cancelled, .. }) => {
                 *cancelled = true;
                 self.unflushed.push_back(token);
             }
@@ -309,7 +311,7 @@ impl<L: Lease> Inbound<L> {
 
     /// Takes the next bytes of a message that comes as frames.
     pub fn absorb(&mut self, peers: &mut Peers<L>, token: Token, payload: &[u8]) {
-        let is_streamed = |receive: &&mut Incoming<L>| receive.leg == Leg::Unposted;
+        let is_streamed = |receive: &&mut Incoming<L>| receive.leg == ReceiveLeg::Unposted;
         let Some(receive) = self.receives.get_mut(token).filter(is_streamed) else { return };
         let part = &payload[..payload.len().min(receive.into.len - receive.filled)];
         // SAFETY: the lease covers the message's length, in the fusion's regions too, and nothing

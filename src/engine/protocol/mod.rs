@@ -19,7 +19,7 @@ use std::sync::Arc;
 use bytemuck::try_pod_read_unaligned;
 
 pub(super) use arrivals::ArrivalKey;
-use arrivals::Arrivals;
+use arrivals::EarlyFrames;
 pub(super) use client::{Client, Delay, Event, Fate, Fusion, Lease};
 use handshake::Grant;
 use inbound::Inbound;
@@ -36,7 +36,7 @@ pub(super) struct Protocol<L> {
     peers: Peers<L>,
     outbound: Outbound<L>,
     inbound: Inbound<L>,
-    arrivals: Arrivals,
+    arrivals: EarlyFrames,
 }
 
 /// Posts, and what comes of them.
@@ -46,7 +46,7 @@ impl<L: Lease> Protocol<L> {
             peers: Peers::new(limits.early_bytes),
             outbound: Outbound::new(limits.first_serial),
             inbound: Inbound::new(*tags as usize, limits.first_serial),
-            arrivals: Arrivals::new(),
+            arrivals: EarlyFrames::new(),
         }
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Manner {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Leg {
+enum SendLeg {
     Unsent,
     /// With the offer's number.
     Offered(u64),
@@ -34,7 +34,7 @@ struct Outgoing<L> {
     header: Header,
     manner: Manner,
     lease: L,
-    leg: Leg,
+    leg: SendLeg,
     grant: Option<Grant>,
     /// The bytes handed over as frames, once the first frame has been.
     sent: Option<usize>,
@@ -124,8 +124,8 @@ impl<L: Lease> Outbound<L> {
         is_leaving: bool,
     ) -> Token {
         let (leg, sent) = match is_leaving {
-            true => (Leg::Streaming, Some(lease.bytes().len)),
-            false => (Leg::Unsent, None),
+            true => (SendLeg::Streaming, Some(lease.bytes().len)),
+            false => (SendLeg::Unsent, None),
         };
         let unconfirmed = is_leaving.into();
         let send = Outgoing { to, header, manner, lease, leg, grant: None, sent, unconfirmed };
@@ -162,7 +162,7 @@ impl<L: Lease> Outbound<L> {
     ) -> Result<bool, Error> {
         let Some(send) = self.sends.get_mut(token) else { return Ok(true) };
         let (to, data) = (send.to, send.lease.bytes());
-        if send.leg == Leg::Unsent && !peer.takes_unasked(data.len, send.manner) {
+        if send.leg == SendLeg::Unsent && !peer.takes_unasked(data.len, send.manner) {
             let mut header = Header { kind: FrameKind::OFFER, ..send.header };
             header.flags.set(Flags::SWAP, send.manner.swaps);
             let origin = peer.link.lane.map_or(Origin::zeroed(), |_| Origin::of(data));
@@ -170,18 +170,18 @@ impl<L: Lease> Outbound<L> {
             if wires.send_frame(to, &peer.link, &header, bytes_of(&offer), None)? == Handoff::Full {
                 return Ok(false);
             }
-            (self.offers, send.leg) = (offer.number, Leg::Offered(offer.number));
+            (self.offers, send.leg) = (offer.number, SendLeg::Offered(offer.number));
         }
         match (send.leg, send.grant) {
-            (Leg::Offered(_), None) => return Ok(true),
-            (Leg::Offered(_), Some(Grant { way, .. })) if way.is_bulk() => {
+            (SendLeg::Offered(_), None) => return Ok(true),
+            (SendLeg::Offered(_), Some(Grant { way, .. })) if way.is_bulk() => {
                 // SAFETY: the lease is kept until this transfer's signal. The receiver posts this
                 // tag only with the length that it granted, until it has the data or a decline.
                 unsafe { wires.network(peer.link.wire).send_bulk(to, Tag(way.0), data, token)? };
-                (send.leg, self.transfers) = (Leg::Bulk, self.transfers + 1);
+                (send.leg, self.transfers) = (SendLeg::Bulk, self.transfers + 1);
                 return Ok(true);
             }
-            (Leg::Offered(_), Some(Grant { receive, .. })) => {
+            (SendLeg::Offered(_), Some(Grant { receive, .. })) => {
                 (send.header.index, send.header.fingerprint) = (receive.key, receive.serial);
                 send.header.flags = Flags::ACCEPTED;
             }
@@ -196,7 +196,7 @@ impl<L: Lease> Outbound<L> {
                 Handoff::Full => return Ok(false),
                 handoff => send.unconfirmed += u32::from(handoff == Handoff::Pending),
             }
-            (send.leg, send.header.kind) = (Leg::Streaming, FrameKind::MORE);
+            (send.leg, send.header.kind) = (SendLeg::Streaming, FrameKind::MORE);
             send.sent = Some(offset + part.len);
         }
         Ok(true)
@@ -227,7 +227,7 @@ impl<L: Lease> Outbound<L> {
         let is_open = |send: &&mut Outgoing<L>| {
             send.to == from
                 && send.grant.is_none()
-                && matches!(send.leg, Leg::Unsent | Leg::Offered(_))
+                && matches!(send.leg, SendLeg::Unsent | SendLeg::Offered(_))
         };
         let Some(send) = self.sends.get_mut(token).filter(is_open) else {
             return peers.decline(from, grant);
@@ -236,7 +236,7 @@ impl<L: Lease> Outbound<L> {
             return self.end(peers, token, Ok(()));
         }
         send.grant = Some(grant);
-        if send.leg != Leg::Unsent {
+        if send.leg != SendLeg::Unsent {
             peers.queue_send(from, token);
         }
     }
@@ -261,13 +261,13 @@ impl<L: Lease> Outbound<L> {
     /// The lease comes out at once, unless the network has its memory or the peer may be reading it.
     pub fn cancel(&mut self, peers: &mut Peers<L>, token: Token) {
         // MPI cannot take a send back. Its receiver always takes it, if only to throw it away.
-        if self.sends.get(token).is_some_and(|send| send.leg == Leg::Bulk) {
+        if self.sends.get(token).is_some_and(|send| send.leg == SendLeg::Bulk) {
             return;
         }
         let Some(Outgoing { to, lease, leg, grant, .. }) = self.sends.remove(token) else { return };
         grant.into_iter().for_each(|grant| peers.decline(to, grant));
         match leg {
-            Leg::Offered(value) if grant.is_none() && peers.get(to).link.lane.is_some() => {
+            SendLeg::Offered(value) if grant.is_none() && peers.get(to).link.lane.is_some() => {
                 let header = Header { value, ..Header::of(FrameKind::WITHDRAW) };
                 peers.queue_control(to, header, Payload::Note(None), Some(Event::Released(lease)));
             }
@@ -278,7 +278,7 @@ impl<L: Lease> Outbound<L> {
     /// Whether only the receiver's answer can move the send on.
     pub fn awaits_grant(&self, token: Token) -> bool {
         let is_unanswered =
-            |send: &Outgoing<L>| matches!((send.leg, send.grant), (Leg::Offered(_), None));
+            |send: &Outgoing<L>| matches!((send.leg, send.grant), (SendLeg::Offered(_), None));
         self.sends.get(token).is_some_and(is_unanswered)
     }
 

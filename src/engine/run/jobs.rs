@@ -1,4 +1,4 @@
-//! Work that is done outside the engine's lock, because it is long or may run user code.
+//! JobKind that is done outside the engine's lock, because it is long or may run user code.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind};
 const LONGEST_WHOLE_COPY: usize = 4 << 20;
 const COPY_PIECE: usize = 256 << 10;
 
-/// Work that no operation waits for.
+/// JobKind that no operation waits for.
 pub(crate) enum Chore {
     Wake(Waker),
     Drop(Box<dyn Send>),
@@ -45,10 +45,10 @@ impl Chore {
 /// A part of an operation. It must be given back, with what it returned.
 pub(crate) struct Job {
     pub(super) step: u32,
-    pub(super) work: Work,
+    pub(super) work: JobKind,
 }
 
-pub(super) enum Work {
+pub(super) enum JobKind {
     Copy(Hold<2>, Copying),
     Reduce(Hold<3>, Reducer),
     Callback {
@@ -90,10 +90,10 @@ impl Job {
     pub fn run(&mut self) -> JobResult {
         match &mut self.work {
             // SAFETY: the hold is of a copy step that is running.
-            Work::Copy(hold, copying) => unsafe { copying.run(hold.parts()) },
+            JobKind::Copy(hold, copying) => unsafe { copying.run(hold.parts()) },
             // SAFETY: the hold is of a reduce step that is running.
-            Work::Reduce(hold, reducer) => unsafe { reducer.run(hold.parts()) },
-            Work::Callback { hold, program, id, writable, received } => {
+            JobKind::Reduce(hold, reducer) => unsafe { reducer.run(hold.parts()) },
+            JobKind::Callback { hold, program, id, writable, received } => {
                 let [bytes] = hold.parts();
                 // SAFETY: the span is in bounds, and no unordered step writes it or, if it is
                 // writable, reads it.
@@ -107,7 +107,7 @@ impl Job {
                 let mut context = CallbackContext { id: *id, data, received, appended: Vec::new() };
                 program.get_mut().call_back(&mut context)?;
             }
-            Work::Stage { program, call, packing, group, .. } => {
+            JobKind::Stage { program, call, packing, group, .. } => {
                 let Some(stage) = program.get_mut().next_stage()? else { return Ok(None) };
                 let plan = Plan::compile(
                     Blueprint::new(stage.schedule, stage.agreement),
@@ -135,7 +135,8 @@ impl Job {
 
     /// The error for a panic of [`run`](Self::run).
     pub fn blame(&self, panic: &(dyn Any + Send)) -> Error {
-        let what = if let Work::Reduce(..) = self.work { "the operator" } else { "the callback" };
+        let what =
+            if let JobKind::Reduce(..) = self.work { "the operator" } else { "the callback" };
         let message = panic
             .downcast_ref::<String>()
             .map(String::as_str)

@@ -26,9 +26,9 @@ enum Found {
 }
 
 /// Where a message of a known length goes.
-enum Place {
+enum Destination {
     Span(Span),
-    Room(ticket::Room, RawBytes),
+    Room(ticket::LandingRoom, RawBytes),
 }
 
 impl<'a> Matcher<'a> {
@@ -81,13 +81,13 @@ impl<'a> Matcher<'a> {
 
     /// Checks a message's length against its receive, before any byte of it is taken.
     #[inline(always)]
-    fn place(&mut self, key: OpKey, step: u32, from: ProcessId, len: usize) -> Option<Place> {
+    fn place(&mut self, key: OpKey, step: u32, from: ProcessId, len: usize) -> Option<Destination> {
         let placed = match *self.run.ops[key.slot].running_plan().task(step) {
             Task::Receive(Receiving { room: Room::Exact(span), .. }) if span.len == len => {
-                Ok(Place::Span(span))
+                Ok(Destination::Span(span))
             }
             Task::Receive(Receiving { room: Room::AtMost(span), .. }) if span.len >= len => {
-                Ok(Place::Span(Span { len, ..span }))
+                Ok(Destination::Span(Span { len, ..span }))
             }
             Task::Receive(Receiving { room: Room::Exact(span) | Room::AtMost(span), .. }) => {
                 Err(Error::mismatch(format_args!(
@@ -100,13 +100,13 @@ impl<'a> Matcher<'a> {
         placed.map_err(|error| self.run.fail_step(key, step, &error)).ok()
     }
 
-    fn reserve(&mut self, key: OpKey, from: ProcessId, len: usize) -> Result<Place, Error> {
+    fn reserve(&mut self, key: OpKey, from: ProcessId, len: usize) -> Result<Destination, Error> {
         let op = &mut self.run.ops[key.slot];
         let rank = self.order.group(op.context).rank_of(from);
         let inbox = op.extras().inbox.as_mut().ok_or_else(|| Error::argument("it has no inbox"))?;
-        let mut room = ticket::Room::new(inbox.reserve(rank, len)?);
+        let mut room = ticket::LandingRoom::new(inbox.reserve(rank, len)?);
         let bytes = room.get_mut().bytes().get_mut(..len).map(RawBytes::writing);
-        Ok(Place::Room(
+        Ok(Destination::Room(
             room,
             bytes.ok_or_else(|| Error::argument("its inbox gave too little room"))?,
         ))
@@ -167,18 +167,18 @@ impl Client<Ticket> for Matcher<'_> {
         // length. So do those of a fused reduce step, which waits only for this receive.
         let (fused, room) = unsafe {
             match (place, op.fusion_for(step)) {
-                (Place::Span(_), Some((Fused { step, is_left, other, into }, operator))) => {
+                (Destination::Span(_), Some((Fused { step, is_left, other, into }, operator))) => {
                     let pour = |[other, into]: [_; 2]| {
                         Fusion { operator, is_left, other, into }.pour(0, message)
                     };
                     op.memory.with([other, into], pour);
                     (Some(step), None)
                 }
-                (Place::Span(span), None) => {
+                (Destination::Span(span), None) => {
                     op.memory.with([span], |[bytes]| bytes.as_mut_slice().copy_from_slice(message));
                     (None, None)
                 }
-                (Place::Room(room, bytes), _) => {
+                (Destination::Room(room, bytes), _) => {
                     bytes.as_mut_slice().copy_from_slice(message);
                     op.begin_landing(step);
                     (None, Some(room))
@@ -212,8 +212,8 @@ impl Client<Ticket> for Matcher<'_> {
         }
         let fusable = op.fusion_for(step).is_some();
         let lease = match place {
-            Place::Span(span) => Ticket::new(op.memory.hold([span]), Some(step)),
-            Place::Room(room, bytes) => {
+            Destination::Span(span) => Ticket::new(op.memory.hold([span]), Some(step)),
+            Destination::Room(room, bytes) => {
                 Ticket { room: Some(room), ..Ticket::new(op.memory.hold_beside(bytes), Some(step)) }
             }
         };

@@ -28,7 +28,7 @@ impl<const N: usize> Hold<N> {
     }
 }
 
-pub(super) struct Memory {
+pub(super) struct Holdings {
     slot: u32,
     input: Binding,
     output: Binding,
@@ -41,9 +41,9 @@ pub(super) struct Memory {
 }
 
 // SAFETY: the pointers are into the bindings and the scratch, which may move between threads.
-unsafe impl Send for Memory {}
+unsafe impl Send for Holdings {}
 
-impl Memory {
+impl Holdings {
     pub fn new(slot: u32) -> Self {
         let (input, output, starts) = (Binding::NONE, Binding::NONE, [RawBytes::EMPTY.start; 3]);
         Self {

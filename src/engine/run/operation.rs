@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::memory::Memory;
+use super::memory::Holdings;
 use super::notice::Notice;
 use super::ticket::Ticket;
 use crate::Error;
@@ -108,7 +108,7 @@ pub(crate) struct Operation {
     pub(super) packing: Packing,
     pub(super) steps: Vec<StepRun>,
     pub(super) remaining: u32,
-    pub(super) memory: Memory,
+    pub(super) memory: Holdings,
     pub(super) kernel: Option<Kernel>,
     /// Whether a job has its user's code, and the steps that wait their turn for that.
     pub(super) user_code: (bool, VecDeque<u32>),
@@ -142,7 +142,7 @@ impl Operation {
             packing: Packing::default(),
             steps: Vec::new(),
             remaining: 0,
-            memory: Memory::new(slot),
+            memory: Holdings::new(slot),
             kernel: None,
             user_code: Default::default(),
             balance: 0,

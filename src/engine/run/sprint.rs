@@ -45,7 +45,7 @@ pub(crate) struct Interruption {
 pub(crate) struct Entrant<'a> {
     pub key: PlanKey<'a>,
     pub buffers: [RawBytes; 2],
-    pub loans: [Option<buffer::Ticket>; 2],
+    pub loans: [Option<buffer::ScopeTag>; 2],
     pub label: Option<&'a Arc<Label>>,
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Sprint {
     position: usize,
     /// Where the input, the output and the scratch start.
     starts: [*mut u8; 3],
-    loans: [Option<buffer::Ticket>; 2],
+    loans: [Option<buffer::ScopeTag>; 2],
     label: Option<Arc<Label>>,
     scratch: Vec<u8>,
 }
@@ -140,7 +140,7 @@ impl Sprint {
     pub fn begin(
         &mut self,
         run: &Run,
-        around: &Around<'_>,
+        around: &mut Around<'_>,
         (context, way): (ContextKey, Way),
         plan: &Plan,
         entrant: &Entrant<'_>,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::jobs::{Chore, Job, JobResult, NextStage, Reducer, Work};
+use super::jobs::{Chore, Job, JobKind, JobResult, NextStage, Reducer};
 use super::matching::Matcher;
 use super::operation::{Lifecycle, OpKey, Operation, Phase, StepRun};
 use super::{Around, Concern, Run};
@@ -123,7 +123,7 @@ impl Run {
         op.lifecycle = Lifecycle::Preparing;
         let (call, group) = (op.call.clone(), around.order.group(op.context).clone());
         let work =
-            Work::Stage { hold: op.memory.hold([]), program, call, packing: op.packing, group };
+            JobKind::Stage { hold: op.memory.hold([]), program, call, packing: op.packing, group };
         self.jobs.push_back(Job { step: 0, work });
     }
 
@@ -134,21 +134,21 @@ impl Run {
         Job { step, work }: Job,
         result: JobResult,
     ) {
-        let is_step = !matches!(work, Work::Stage { .. });
+        let is_step = !matches!(work, JobKind::Stage { .. });
         let key = match work {
-            Work::Copy(hold, _) => self.release_and_name(hold),
-            Work::Reduce(hold, Reducer::Builtin(_)) => self.release_and_name(hold),
-            Work::Reduce(hold, Reducer::User(kernel)) => {
+            JobKind::Copy(hold, _) => self.release_and_name(hold),
+            JobKind::Reduce(hold, Reducer::Builtin(_)) => self.release_and_name(hold),
+            JobKind::Reduce(hold, Reducer::User(kernel)) => {
                 self.ops[hold.slot()].kernel = Some(kernel);
                 self.pass_on_user_code(hold.slot());
                 self.release_and_name(hold)
             }
-            Work::Callback { hold, program, .. } => {
+            JobKind::Callback { hold, program, .. } => {
                 self.ops[hold.slot()].extras().program = Some(program);
                 self.pass_on_user_code(hold.slot());
                 self.release_and_name(hold)
             }
-            Work::Stage { hold, program, .. } => {
+            JobKind::Stage { hold, program, .. } => {
                 self.ops[hold.slot()].extras().program = Some(program);
                 self.release_and_name(hold)
             }

@@ -1,6 +1,6 @@
 //! The interpreter: what each step does when its dependencies have completed.
 
-use super::jobs::{Chore, Copying, Job, Reducer, Work};
+use super::jobs::{Chore, Copying, Job, JobKind, Reducer};
 use super::matching::Matcher;
 use super::operation::{Lifecycle, OpKey, Phase};
 use super::ticket::{self, Ticket};
@@ -88,7 +88,7 @@ impl Run {
                 op.user_code.0 = true;
                 self.jobs.push_back(Job {
                     step,
-                    work: Work::Callback { hold, program, id, writable, received },
+                    work: JobKind::Callback { hold, program, id, writable, received },
                 });
             }
             Task::Send(_) | Task::Barrier => self.complete(key, step),
@@ -121,7 +121,7 @@ impl Run {
         if from.len > LONGEST_UNDER_LOCK {
             return self
                 .jobs
-                .push_back(Job { step, work: Work::Copy(op.memory.hold([from, to]), copying) });
+                .push_back(Job { step, work: JobKind::Copy(op.memory.hold([from, to]), copying) });
         }
         // SAFETY: these are the spans and the layout of a copy step that is running.
         op.memory.with([from, to], |parts| unsafe { copying.run(parts) });
@@ -142,7 +142,7 @@ impl Run {
         if spans[2].len > LONGEST_UNDER_LOCK || matches!(reducer, Reducer::User(_)) {
             return self
                 .jobs
-                .push_back(Job { step, work: Work::Reduce(op.memory.hold(spans), reducer) });
+                .push_back(Job { step, work: JobKind::Reduce(op.memory.hold(spans), reducer) });
         }
         // SAFETY: these are the spans of a reduce step that is running.
         op.memory.with(spans, |parts| unsafe { reducer.run(parts) });
@@ -173,7 +173,7 @@ impl Run {
         step: u32,
         len: usize,
         fused: Option<u32>,
-        room: Option<ticket::Room>,
+        room: Option<ticket::LandingRoom>,
     ) {
         let op = &mut self.ops[key.slot];
         op.steps[step as usize].received += len;
@@ -190,7 +190,13 @@ impl Run {
     /// Shows a message to the operation's callbacks or its inbox. Returns whether the step is a
     /// receive from anyone, which goes on.
     #[inline(never)]
-    fn deliver(&mut self, key: OpKey, step: u32, len: usize, room: Option<ticket::Room>) -> bool {
+    fn deliver(
+        &mut self,
+        key: OpKey,
+        step: u32,
+        len: usize,
+        room: Option<ticket::LandingRoom>,
+    ) -> bool {
         let op = &mut self.ops[key.slot];
         let (shift, listens) =
             (op.running_plan().shift, matches!(op.running_plan().task(step), Task::Listen));

@@ -6,7 +6,7 @@ use crate::engine::program::Landing;
 use crate::engine::protocol::Lease;
 
 /// Owns the room for a message of unknown length, as a pointer so that moves leave its bytes alone.
-pub(super) type Room = Pinned<Box<dyn Landing>>;
+pub(super) type LandingRoom = Pinned<Box<dyn Landing>>;
 
 pub(crate) struct Ticket {
     pub(super) hold: Hold<1>,
@@ -14,7 +14,7 @@ pub(crate) struct Ticket {
     pub(super) step: Option<u32>,
     /// The reduce step that the message is poured into, with that step's other operand and result.
     pub(super) fused: Option<(u32, Hold<2>)>,
-    pub(super) room: Option<Room>,
+    pub(super) room: Option<LandingRoom>,
 }
 
 impl Ticket {

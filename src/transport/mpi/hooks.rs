@@ -8,7 +8,7 @@ use mpi::ffi;
 use super::raw::call;
 use crate::Error;
 
-pub(crate) struct Hooks {
+pub(crate) struct MpiHooks {
     /// Runs again and again while the program blocks in MPI, if the library has a way.
     pub progress: fn(),
     /// Runs before the library's `MPI_Finalize` is entered, if the program's call passes this crate.
@@ -17,7 +17,7 @@ pub(crate) struct Hooks {
     pub finalize: fn(),
 }
 
-static HOOKS: OnceLock<Hooks> = OnceLock::new();
+static HOOKS: OnceLock<MpiHooks> = OnceLock::new();
 
 type Registrar = unsafe extern "C" fn(extern "C" fn() -> c_int) -> c_int;
 
@@ -43,7 +43,7 @@ pub(crate) fn has_progress_hook() -> bool {
 ///
 /// # Safety
 /// This thread must be allowed to call MPI.
-pub(crate) unsafe fn install_hooks(hooks: Hooks) -> Result<(), Error> {
+pub(crate) unsafe fn install_hooks(hooks: MpiHooks) -> Result<(), Error> {
     if HOOKS.set(hooks).is_err() {
         return Ok(());
     }

@@ -25,7 +25,7 @@ struct Receive {
     source: Option<usize>,
 }
 
-pub(super) struct Inbox {
+pub(super) struct FrameInbox {
     comm: RawComm,
     first: ProcessId,
     packet_len: usize,
@@ -42,7 +42,7 @@ pub(super) struct Inbox {
     closing: Option<usize>,
 }
 
-impl Inbox {
+impl FrameInbox {
     /// # Safety
     /// Here and in all other methods, this thread must be allowed to call MPI, and `comm` be live.
     pub unsafe fn new(

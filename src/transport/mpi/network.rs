@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mpi::ffi;
 
-use super::inbox::Inbox;
+use super::inbox::FrameInbox;
 use super::packet::{self, FRAME_TAG};
 use super::raw::{RawComm, call, test};
 use super::requests::Requests;
@@ -40,7 +40,7 @@ pub(super) struct MpiNetwork {
     comm: RawComm,
     first: ProcessId,
     own: ProcessId,
-    inbox: Inbox,
+    inbox: FrameInbox,
     requests: Requests<Purpose>,
     /// Room for the requests that a test finds ended. `Ok(true)` marks one that was cancelled.
     ended: Vec<(Purpose, Result<bool, Error>)>,
@@ -72,7 +72,7 @@ impl MpiNetwork {
             first,
             own: ProcessId(first.0 + rank as u32),
             // SAFETY: the caller's promise.
-            inbox: unsafe { Inbox::new(comm, first, ranks, longest_frame)? },
+            inbox: unsafe { FrameInbox::new(comm, first, ranks, longest_frame)? },
             requests: Requests::with_capacity(PACKETS_KEPT),
             ended: Vec::with_capacity(PACKETS_KEPT),
             packets: Vec::with_capacity(PACKETS_KEPT),

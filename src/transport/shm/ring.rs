@@ -23,7 +23,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
-use geometry::{Cursor, Geometry, HEADER, LENGTH, MAX_INLINE, POSITION, Place, Position, STAMP};
+use geometry::{Cursor, Geometry, HEADER, LENGTH, MAX_INLINE, POSITION, Position, STAMP, Spot};
 pub(crate) use memory::Stores;
 use memory::{Memory, Shared};
 
@@ -184,7 +184,7 @@ impl<M: Memory> Consumer<M> {
 
     /// The place and length of a waiting frame's payload.
     #[inline(always)]
-    fn frame_at(&self, cursor: Cursor) -> Option<(Place, usize)> {
+    fn frame_at(&self, cursor: Cursor) -> Option<(Spot, usize)> {
         let slot = self.geometry.slot(cursor);
         // SAFETY: a stamp is in bounds and aligned, and only ever accessed atomically.
         if unsafe { self.memory.load_u32(slot + STAMP, Acquire) } != cursor.stamp() {

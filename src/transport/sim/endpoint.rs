@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::queues::Queues;
-use super::world::{Delivery, Inner, Unmatched, World};
+use super::world::{Delivery, Ledger, Unmatched, World};
 use crate::buffer::RawBytes;
 use crate::transport::shm::{Lane, Mapping};
 use crate::transport::{
@@ -74,7 +74,7 @@ impl Endpoint {
     }
 
     /// Counts a call. Returns when its effect is due, and how it will end.
-    fn call(&self, inner: &mut Inner) -> Result<(Duration, Result<(), Error>), Error> {
+    fn call(&self, inner: &mut Ledger) -> Result<(Duration, Result<(), Error>), Error> {
         let traffic = &mut inner.ranks[self.rank].traffic;
         let fault = self.fault.filter(|&(call, _)| call == traffic.calls).map(|(_, fault)| fault);
         traffic.calls += 1;
@@ -88,7 +88,7 @@ impl Endpoint {
     }
 
     /// Starts a transfer both of whose sides are posted.
-    fn transfer(inner: &mut Inner, send: Unmatched, (to, tag, into): (usize, Tag, RawBytes)) {
+    fn transfer(inner: &mut Ledger, send: Unmatched, (to, tag, into): (usize, Tag, RawBytes)) {
         assert!(
             into.len == send.data.len,
             "collecta bug: a bulk send met a receive of another length"

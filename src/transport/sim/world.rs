@@ -38,7 +38,7 @@ pub(super) enum Delivery {
         payload: Vec<u8>,
     },
     FrameSent(ProcessId, Token, Result<(), Error>),
-    /// The number is the transfer's key in [`Inner::copies`].
+    /// The number is the transfer's key in [`Ledger::copies`].
     BulkSent(u64, Token, Result<(), Error>),
     BulkReceived(u64, Tag, Result<usize, Error>),
 }
@@ -67,7 +67,7 @@ pub(super) struct Rank {
     asleep: Option<(Duration, u32, bool)>,
 }
 
-pub(super) struct Inner {
+pub(super) struct Ledger {
     pub now: Duration,
     pub random: fastrand::Rng,
     pub ranks: Vec<Rank>,
@@ -88,12 +88,12 @@ pub(super) struct Inner {
 }
 
 pub(crate) struct World {
-    inner: Mutex<Inner>,
+    inner: Mutex<Ledger>,
     turns: Vec<Condvar>,
     patience: Duration,
 }
 
-impl Inner {
+impl Ledger {
     /// Mostly a few microseconds, now and then far more.
     pub fn delay(&mut self) -> Duration {
         let most = if self.random.u8(..16) == 0 { 300_000 } else { 10_000 };
@@ -180,7 +180,7 @@ impl Inner {
 
 impl World {
     pub fn new(ranks: usize, seed: u64, patience: Duration) -> Self {
-        let mut inner = Inner {
+        let mut inner = Ledger {
             now: Duration::ZERO,
             random: fastrand::Rng::with_seed(seed),
             ranks: std::iter::repeat_with(Rank::default).take(ranks).collect(),
@@ -205,7 +205,7 @@ impl World {
         }
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Ledger> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -239,7 +239,7 @@ impl World {
         self.hand_over(&mut self.lock());
     }
 
-    fn hand_over(&self, inner: &mut Inner) {
+    fn hand_over(&self, inner: &mut Ledger) {
         inner.running = inner.agenda.pop_first().map(|(at, _, rank)| {
             inner.now = inner.now.max(at);
             inner.ranks[rank].asleep = None;
@@ -291,7 +291,7 @@ impl World {
 
     fn yield_turn(
         &self,
-        mut inner: MutexGuard<'_, Inner>,
+        mut inner: MutexGuard<'_, Ledger>,
         rank: usize,
         until: Duration,
         light: bool,

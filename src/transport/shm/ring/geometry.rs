@@ -56,7 +56,7 @@ impl Cursor {
 }
 
 /// The offset of a frame's payload in the queue, and the cursor after that frame.
-pub(super) struct Place {
+pub(super) struct Spot {
     pub payload: usize,
     pub next: Cursor,
 }
@@ -92,18 +92,18 @@ impl Geometry {
 
     /// Places a payload of `len` bytes, at most `max_payload`, for the next frame.
     #[inline]
-    pub fn place(&self, cursor: Cursor, len: usize) -> Place {
+    pub fn place(&self, cursor: Cursor, len: usize) -> Spot {
         let mut next = cursor;
         next.position.frames = cursor.stamp();
         if len <= MAX_INLINE {
-            return Place { payload: self.slot(cursor) + INLINE, next };
+            return Spot { payload: self.slot(cursor) + INLINE, next };
         }
         let padded = len.next_multiple_of(CACHE_LINE);
         let left = self.data_bytes - cursor.data_offset;
         let (offset, skipped) = if padded <= left { (cursor.data_offset, 0) } else { (0, left) };
         next.data_offset = offset + padded;
         next.position.data = cursor.position.data.wrapping_add((skipped + padded) as u32);
-        Place { payload: self.data_start() + offset, next }
+        Spot { payload: self.data_start() + offset, next }
     }
 
     /// Whether everything between two positions fits in the queue at once.
