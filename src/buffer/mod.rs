@@ -9,6 +9,7 @@
 //! | [`InPlace`] | where MPI takes `MPI_IN_PLACE` | on the root of a scatter |
 #![allow(unsafe_code)]
 
+pub(crate) mod copy;
 mod layout;
 mod loan;
 mod owned;

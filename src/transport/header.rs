@@ -117,7 +117,7 @@ impl FrameKind {
     pub const ABSENT: Self = Self(13);
 }
 
-/// Modifiers of a frame. Half of the bits are free.
+/// Modifiers of a frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Flags(u16);
@@ -140,5 +140,9 @@ bitflags::bitflags! {
         const MISMATCH = 1 << 6;
         /// The sender of this failure sees to it that every rank hears.
         const ALL_TOLD = 1 << 7;
+        /// For a lane itself: the consumer is asked to time its reading of this frame…
+        const TIMED = 1 << 8;
+        /// …which was written past the caches.
+        const STREAMED = 1 << 9;
     }
 }

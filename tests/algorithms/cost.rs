@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use collecta::algorithms::{Collective, Counts, LinkClass, Problem, Topology, catalogue};
 use collecta::schedule::{Action, Schedule, Step};
 
-use crate::problems::{LONG_SEGMENT, SEGMENT, doubles, find, receives, sends};
+use crate::problems::{LONG_SEGMENT, RING_SEGMENT, SEGMENT, doubles, find, receives, sends};
 
 fn busiest_bytes(schedules: &[Schedule]) -> usize {
     let sent = |schedule| sends(schedule).map(|(_, data)| data.len).sum::<usize>();
@@ -95,7 +95,7 @@ fn problems(collective: Collective, ranks: usize) -> impl Iterator<Item = Proble
     let long = [
         (LinkClass::Slow, two_each(SEGMENT)),
         (LinkClass::Ethernet, two_each(LONG_SEGMENT)),
-        (LinkClass::Fabric, two_each(LONG_SEGMENT)),
+        (LinkClass::Fabric, two_each(RING_SEGMENT)),
     ];
     short.into_iter().chain(long).flat_map(move |(link, count)| {
         [ranks, 2, 3].map(|per_node| {

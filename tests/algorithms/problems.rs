@@ -9,6 +9,7 @@ use collecta::schedule::{Action, Region, Schedule};
 pub const SEGMENT: usize = 16 * 1024;
 /// The longest segment on the other links.
 pub const LONG_SEGMENT: usize = 512 * 1024;
+pub const RING_SEGMENT: usize = 2 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -116,7 +117,11 @@ fn counts(
 ) -> Counts {
     let collective = algorithm.collective();
     let cuts_the_buffer = collective == Allreduce && algorithm.name() == "segmented-ring";
-    let segment = if link == LinkClass::Slow { SEGMENT } else { LONG_SEGMENT };
+    let segment = match link {
+        LinkClass::Slow => SEGMENT,
+        _ if collective.reduces() && algorithm.name() == "segmented-ring" => RING_SEGMENT,
+        _ => LONG_SEGMENT,
+    };
     let count = match size {
         Size::Zero => 0,
         Size::BelowRanks => ranks.div_ceil(2),

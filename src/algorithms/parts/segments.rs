@@ -18,7 +18,7 @@ const REDUCING_SEGMENTS_PER_RANK: usize = 2;
 /// …but by no more than this factor.
 const REDUCING_SHRINK_LIMIT: usize = 8;
 /// A segment of a reducing ring on the faster links: it is still in the cache when it is combined.
-const REDUCING_RING_BYTES: usize = 512 * 1024;
+const REDUCING_RING_BYTES: usize = 2 * 1024 * 1024;
 /// The operands that such a ring can receive at once. They take turns in the same scratch.
 const REDUCING_RING_LANDINGS: usize = 4;
 /// Segments grow rather than exceed this many per buffer, which bounds a schedule's length.

@@ -192,6 +192,7 @@ impl Driver {
                 self.do_chore(chore);
                 state = self.lock();
             } else if let Some(mut job) = jobs.next().and_then(|_| state.rooms.run.next_job()) {
+                state.rooms.prepare_for_job();
                 drop(state);
                 let result = Nested::Step
                     .contain(|| job.run())

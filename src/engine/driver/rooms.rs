@@ -187,8 +187,8 @@ impl Rooms {
     }
 
     #[inline(always)]
-    pub fn set_polls_seldom(&mut self, polls_seldom: bool) {
-        self.protocol.set_polls_seldom(polls_seldom);
+    pub fn set_pause(&mut self, pause: Duration) {
+        self.protocol.set_pause(pause);
     }
 
     /// Does all that can be done without hearing from a peer. Returns whether there was any.
@@ -226,10 +226,32 @@ impl Rooms {
             Some(Event::Broken(error)) => drop(self.on_broken(error)),
             None => match self.run.next_concern() {
                 Some(concern) => self.diagnosis.on_concern(&mut self.run, around!(self), concern),
+                None if self.protocol.take_has_invited() => self.hear_invitations(),
                 None => return self.protocol.flush(&mut self.wires),
             },
         }
         true
+    }
+
+    /// Takes the peers' invitations before this rank's own go out. Where MPI moves data by the
+    /// receiver's core, a rank that met an invitation and a peer's data in one call to MPI would
+    /// receive all of that before it could send, and the two directions would take turns.
+    fn hear_invitations(&mut self) {
+        for wire in 0..self.wires.len() {
+            self.take_from_network(wire, false);
+        }
+    }
+
+    /// Gives the invitations that are due a few microseconds to come, so that the sends which they
+    /// allow are under way during a long job.
+    pub fn prepare_for_job(&mut self) {
+        for _ in 0..self.wires.spins() / 8 {
+            if !self.protocol.is_lopsided() {
+                return;
+            }
+            self.hear_invitations();
+            self.settle();
+        }
     }
 
     /// Deals with an error of a transport that belongs to no step. Returns whether it failed any

@@ -23,8 +23,6 @@ const PASSES_PER_ROUND: u32 = 64;
 const ROUND_INTERVAL: Duration = Duration::from_micros(20);
 /// The same for a rank with nothing outstanding, that peers may be waiting to hear from.
 const IDLE_ROUND_INTERVAL: Duration = Duration::from_millis(10);
-/// A caller that is away for longer between two polls has other work.
-const SHORT_PAUSE: Duration = Duration::from_micros(100);
 /// A task polls for this long before it sleeps, which is about what being woken costs.
 const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(20);
 
@@ -61,8 +59,8 @@ impl Driver {
             return (state, true);
         }
         let (in_flight, now) = (NoUnwinding, self.host.now());
-        let polls_seldom = now.saturating_sub(state.last_poll) > SHORT_PAUSE;
-        state.rooms.set_polls_seldom(polls_seldom);
+        let pause = now.saturating_sub(state.last_poll);
+        state.rooms.set_pause(pause);
         let (mut passes, mut moved) = (0, true);
         while moved && passes < PASSES_PER_POLL && !satisfied(&state.rooms) {
             (state, moved) = self.pass(state, satisfied);
@@ -100,7 +98,7 @@ impl Driver {
     ) -> Locked<'_> {
         let (in_flight, mut state) = (NoUnwinding, self.lock());
         state.helping.begin_wait();
-        state.rooms.set_polls_seldom(false);
+        state.rooms.set_pause(Duration::ZERO);
         let (mut passes, mut streak) = (0_u32, 0_u32);
         while !satisfied(&state.rooms) {
             if state.rooms.awaits_only_lanes() && state.rooms.wires().spins() > 0 {

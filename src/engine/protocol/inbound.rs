@@ -10,6 +10,7 @@ use super::peers::{ATTEMPTS, Payload, Peers};
 use super::posts::Posts;
 use crate::Error;
 use crate::buffer::RawBytes;
+use crate::buffer::copy::copy;
 use crate::transport::{Flags, FrameKind, Header, ProcessId, Tag, Token, Wires};
 
 /// The most that one pass reads from a sender's memory, so that it holds the engine briefly.
@@ -319,11 +320,7 @@ impl<L: Lease> Inbound<L> {
         unsafe {
             match &receive.fusion {
                 Some(fusion) => fusion.pour(receive.filled, part),
-                None => receive
-                    .into
-                    .part(receive.filled, part.len())
-                    .as_mut_slice()
-                    .copy_from_slice(part),
+                None => copy(part, receive.into.part(receive.filled, part.len()).as_mut_slice()),
             }
         }
         receive.filled += part.len();

@@ -15,6 +15,7 @@ mod tests;
 mod window;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytemuck::try_pod_read_unaligned;
 
@@ -26,6 +27,7 @@ use inbound::Inbound;
 use outbound::Outbound;
 pub(super) use outbound::{Manner, Shortcut};
 use peers::{FRAME_COST, Payload, Peers, Stream};
+use window::Pause;
 
 use super::settings::Settings;
 use crate::transport::{
@@ -37,6 +39,7 @@ pub(super) struct Protocol<L> {
     outbound: Outbound<L>,
     inbound: Inbound<L>,
     arrivals: EarlyFrames,
+    has_invited: bool,
 }
 
 /// Posts, and what comes of them.
@@ -47,6 +50,7 @@ impl<L: Lease> Protocol<L> {
             outbound: Outbound::new(limits.first_serial),
             inbound: Inbound::new(*tags as usize, limits.first_serial),
             arrivals: EarlyFrames::new(),
+            has_invited: false,
         }
     }
 
@@ -88,7 +92,19 @@ impl<L: Lease> Protocol<L> {
         header: Header,
         lease: L,
     ) -> Token {
+        self.has_invited = true;
         self.inbound.invite(&mut self.peers, wires, from, header, lease)
+    }
+
+    /// Whether a receive has been invited since this was last asked.
+    pub fn take_has_invited(&mut self) -> bool {
+        std::mem::take(&mut self.has_invited)
+    }
+
+    /// Whether more transfers are posted to come in than to go out, as in an exchange whose send has
+    /// yet to be invited.
+    pub fn is_lopsided(&self) -> bool {
+        self.inbound.transfers() > self.outbound.transfers
     }
 
     /// Sends a note. The lease, if any, comes out once that has left.
@@ -162,10 +178,10 @@ impl<L: Lease> Protocol<L> {
         self.inbound.bytes_moved(receive)
     }
 
-    /// A process that does other work between its polls needs wide windows.
+    /// Says how long this process was away before its present poll, which its windows must bridge.
     #[inline(always)]
-    pub fn set_polls_seldom(&mut self, polls_seldom: bool) {
-        self.peers.polls_seldom = polls_seldom;
+    pub fn set_pause(&mut self, pause: Duration) {
+        self.peers.pause = Pause::new(pause);
     }
 
     /// Sends nothing from now on. For shutdown, when no operation is left on any rank.

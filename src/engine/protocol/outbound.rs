@@ -6,6 +6,7 @@ use super::client::{Event, Lease};
 use super::handshake::{Grant, Offer, Way};
 use super::peers::{FRAME_COST, Payload, Peer, Peers};
 use super::posts::Posts;
+use super::window::Pause;
 use crate::Error;
 use crate::transport::shm::Origin;
 use crate::transport::{Flags, FrameKind, Handoff, Header, ProcessId, Tag, Token, Wires};
@@ -73,10 +74,10 @@ impl<L> Peer<L> {
         (to, token): (ProcessId, Token),
         header: &mut Header,
         payload: &[u8],
-        polls_seldom: bool,
+        pause: Pause,
     ) -> Result<Handoff, Error> {
         let cost = payload.len() + FRAME_COST;
-        let Some(asks) = self.window.admit(cost, polls_seldom) else { return Ok(Handoff::Full) };
+        let Some(asks) = self.window.admit(cost, pause) else { return Ok(Handoff::Full) };
         header.flags.set(Flags::ASKS_CREDIT, asks);
         let handoff = wires.send_frame(to, &self.link, header, payload, Some(token))?;
         if handoff != Handoff::Full {
@@ -100,14 +101,14 @@ impl<L: Lease> Outbound<L> {
         (to, header, manner): (ProcessId, &mut Header, Manner),
         message: &[u8],
     ) -> Shortcut {
-        let polls_seldom = peers.polls_seldom;
+        let pause = peers.pause;
         let peer = peers.get(to);
         let is_short =
             message.len() <= peer.link.frame && peer.takes_unasked(message.len(), manner);
         if !is_short || !peer.sends.is_empty() {
             return Shortcut::NotTaken;
         }
-        match peer.send_data(wires, (to, self.sends.next_token()), header, message, polls_seldom) {
+        match peer.send_data(wires, (to, self.sends.next_token()), header, message, pause) {
             Ok(Handoff::Done) => Shortcut::Done,
             Ok(Handoff::Pending) => Shortcut::Leaving,
             Ok(Handoff::Full) => Shortcut::NotTaken,
@@ -138,10 +139,10 @@ impl<L: Lease> Outbound<L> {
 
     /// Hands over what the link to one peer has room for. Returns whether there was any.
     pub fn flush(&mut self, peers: &mut Peers<L>, wires: &mut Wires, to: ProcessId) -> bool {
-        let (mut moved, polls_seldom) = (false, peers.polls_seldom);
+        let (mut moved, pause) = (false, peers.pause);
         while let Some(&token) = peers.get(to).sends.front() {
             let (peer, before) = (peers.get(to), self.bytes_moved(token));
-            let outcome = self.transmit(peer, wires, token, polls_seldom);
+            let outcome = self.transmit(peer, wires, token, pause);
             if let Ok(false) = outcome {
                 return moved || self.bytes_moved(token) != before;
             }
@@ -158,7 +159,7 @@ impl<L: Lease> Outbound<L> {
         peer: &mut Peer<L>,
         wires: &mut Wires,
         token: Token,
-        polls_seldom: bool,
+        pause: Pause,
     ) -> Result<bool, Error> {
         let Some(send) = self.sends.get_mut(token) else { return Ok(true) };
         let (to, data) = (send.to, send.lease.bytes());
@@ -192,7 +193,7 @@ impl<L: Lease> Outbound<L> {
             let part = data.part(offset, (data.len - offset).min(peer.link.frame));
             // SAFETY: the lease covers the bytes, and nothing writes them.
             let payload = unsafe { part.as_slice() };
-            match peer.send_data(wires, (to, token), &mut send.header, payload, polls_seldom)? {
+            match peer.send_data(wires, (to, token), &mut send.header, payload, pause)? {
                 Handoff::Full => return Ok(false),
                 handoff => send.unconfirmed += u32::from(handoff == Handoff::Pending),
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::arrivals::ArrivalKey;
 use super::client::Event;
 use super::handshake::Grant;
-use super::window::Window;
+use super::window::{Pause, Window};
 use crate::transport::{
     Flags, FrameKind, Handoff, Header, Link, Links, MessageName, ProcessId, Token, Wires,
 };
@@ -76,7 +76,7 @@ pub(super) struct Peers<L> {
     most_early: usize,
     muted: bool,
     /// Whether this process does other work between its polls.
-    pub polls_seldom: bool,
+    pub pause: Pause,
 }
 
 impl<L> Peers<L> {
@@ -90,7 +90,7 @@ impl<L> Peers<L> {
             events: VecDeque::with_capacity(16),
             most_early,
             muted: false,
-            polls_seldom: false,
+            pause: Pause::default(),
         }
     }
 
@@ -226,7 +226,7 @@ impl<L> Peers<L> {
     #[cold]
     fn give_credit(&mut self, to: ProcessId) {
         let value = std::mem::take(&mut self.get(to).taken) as u64;
-        let flags = if self.polls_seldom { Flags::POLLS_SELDOM } else { Flags::empty() };
+        let flags = if self.pause.is_long() { Flags::POLLS_SELDOM } else { Flags::empty() };
         let header = Header { value, flags, ..Header::of(FrameKind::CREDIT) };
         self.queue_control(to, header, Payload::Note(None), None);
     }

@@ -11,8 +11,25 @@ use std::time::{Duration, Instant};
 /// while it does by more.
 const QUEUEING: Duration = Duration::from_millis(1);
 
-/// The least width for a side that polls seldom.
-const SELDOM_POLLED: usize = 256 << 10;
+/// A credit comes a poll late, so a window must last for two pauses. This does at 400 Mbit/s.
+const BYTES_PER_MICROSECOND_AWAY: usize = 100;
+/// After a longer pause the peers are told, and use their widest windows.
+const LONG_PAUSE_MICROSECONDS: u32 = 2000;
+
+/// The microseconds for which this process was away before its present poll.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pause(u32);
+
+impl Pause {
+    #[inline(always)]
+    pub fn new(time: Duration) -> Self {
+        Self(if time.as_secs() > 0 { 1_000_000 } else { time.subsec_micros() })
+    }
+
+    pub fn is_long(self) -> bool {
+        self.0 > LONG_PAUSE_MICROSECONDS
+    }
+}
 
 pub(super) struct Window {
     bounds: RangeInclusive<usize>,
@@ -41,18 +58,16 @@ impl Window {
     }
 
     #[inline(always)]
-    fn width(&self, polls_seldom: bool) -> usize {
-        if polls_seldom || self.peer_polls_seldom {
-            self.adapted.max(SELDOM_POLLED).min(*self.bounds.end())
-        } else {
-            self.adapted
-        }
+    fn width(&self, pause: Pause) -> usize {
+        let (bridging, widest) =
+            (pause.0 as usize * BYTES_PER_MICROSECOND_AWAY, *self.bounds.end());
+        if self.peer_polls_seldom { widest } else { self.adapted.max(bridging).min(widest) }
     }
 
     /// Whether a frame of `cost` may go, and if so whether it asks for credit.
     #[inline(always)]
-    pub fn admit(&self, cost: usize, polls_seldom: bool) -> Option<bool> {
-        let width = self.width(polls_seldom);
+    pub fn admit(&self, cost: usize, pause: Pause) -> Option<bool> {
+        let width = self.width(pause);
         // A window that has shrunk may be full with no credit to come.
         (self.in_flight < width || self.in_flight <= self.unasked)
             .then_some(self.unasked + cost >= width / 4)
@@ -125,16 +140,26 @@ mod tests {
         window.write_off();
         window.count_sent(60 << 10, false);
         window.count_credit(20 << 10, false);
-        assert_eq!(window.admit(1, false), Some(true));
+        assert_eq!(window.admit(1, Pause(0)), Some(true));
+    }
+
+    #[test]
+    fn a_window_bridges_the_pauses_of_either_side() {
+        let mut window = Window::new(BOUNDS.0, BOUNDS.1);
+        let widths = [10, 1_000, 60_000_000]
+            .map(|micros| window.width(Pause::new(Duration::from_micros(micros))));
+        assert_eq!(widths, [BOUNDS.0, 100_000, BOUNDS.1]);
+        window.count_credit(0, true);
+        assert_eq!(window.width(Pause(0)), BOUNDS.1);
     }
 
     #[test]
     fn a_window_that_narrows_still_asks_for_credit() {
         let mut window = Window::new(BOUNDS.0, BOUNDS.1);
-        assert_eq!(window.admit(48 << 10, true), Some(false));
+        assert_eq!(window.admit(48 << 10, Pause(3000)), Some(false));
         window.count_sent(48 << 10, false);
-        assert_eq!(window.admit(1, false), Some(true));
+        assert_eq!(window.admit(1, Pause(0)), Some(true));
         window.count_sent(1, true);
-        assert_eq!(window.admit(1, false), None);
+        assert_eq!(window.admit(1, Pause(0)), None);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::memory::Hold;
+use crate::buffer::copy::copy;
 use crate::buffer::{Layout, Pinned, RawBytes};
 use crate::engine::call::Call;
 use crate::engine::group::Group;
@@ -13,10 +14,6 @@ use crate::engine::program::{CallbackContext, CallbackData, Inbox, Program, Rece
 use crate::op::{Builtin, Kernel};
 use crate::schedule::{Packing, Schedule};
 use crate::{Error, ErrorKind};
-
-/// On AMD, glibc copies data that no cache holds a quarter faster in pieces.
-const LONGEST_WHOLE_COPY: usize = 4 << 20;
-const COPY_PIECE: usize = 256 << 10;
 
 /// JobKind that no operation waits for.
 pub(crate) enum Chore {
@@ -167,16 +164,7 @@ impl Copying {
             match self {
                 Self::Pack(layout, size) => layout.pack(*size, from.start, to.start),
                 Self::Unpack(layout, size) => layout.unpack(*size, from.start, to.start),
-                Self::Plain if from.len <= LONGEST_WHOLE_COPY => {
-                    to.start.copy_from_nonoverlapping(from.start, from.len)
-                }
-                Self::Plain => {
-                    let pieces = from
-                        .as_slice()
-                        .chunks(COPY_PIECE)
-                        .zip(to.as_mut_slice().chunks_mut(COPY_PIECE));
-                    pieces.for_each(|(from, to)| to.copy_from_slice(from));
-                }
+                Self::Plain => copy(from.as_slice(), to.as_mut_slice()),
             }
         }
     }

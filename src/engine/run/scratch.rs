@@ -5,6 +5,7 @@ use crate::{Error, ErrorKind};
 /// An operation's slot keeps scratch up to this length; longer comes from the pool.
 const KEPT_IN_SLOT: usize = 16 << 10;
 const POOL_BUFFERS: usize = 64;
+const PAGE: usize = 4096;
 
 /// One operation's scratch.
 #[derive(Default)]
@@ -36,10 +37,13 @@ impl ScratchPool {
 
     fn grow(&mut self, scratch: &mut Scratch, len: usize) -> Result<*mut u8, Error> {
         self.reclaim(scratch);
-        let buffer = if len > KEPT_IN_SLOT { &mut scratch.long } else { &mut scratch.short };
+        let is_long = len > KEPT_IN_SLOT;
+        let (buffer, len) = match is_long {
+            true => (&mut scratch.long, len.saturating_add(PAGE)),
+            false => (&mut scratch.short, len),
+        };
         let fitting = self.spare.iter().enumerate().rev().filter(|(_, spare)| spare.len() >= len);
-        *buffer = match fitting.min_by_key(|(_, spare)| spare.len()).filter(|_| len > KEPT_IN_SLOT)
-        {
+        *buffer = match fitting.min_by_key(|(_, spare)| spare.len()).filter(|_| is_long) {
             Some((position, _)) => self.spare.remove(position),
             // Zeroed pages cost nothing until touched, and a fused reduction never touches them.
             None => bytemuck::try_zeroed_vec(len).map_err(|()| {
@@ -49,7 +53,10 @@ impl ScratchPool {
                 )
             })?,
         };
-        Ok(buffer.as_mut_ptr())
+        // Long scratch starts in mid-page, far from where allocators put long buffers. On AMD, a
+        // copy to a place just ahead of its source in the page takes the kernel four times as long.
+        let to_mid_page = (PAGE / 2).wrapping_sub(buffer.as_ptr().addr()) % PAGE;
+        Ok(buffer[if is_long { to_mid_page } else { 0 }..].as_mut_ptr())
     }
 
     #[inline(always)]

@@ -26,6 +26,8 @@ use crate::algorithms::LinkClass;
 
 /// Open MPI sends this much with its headers through shared memory without a handshake.
 const SHORT_FRAME: usize = 3968;
+/// The same over TCP.
+const LONG_FRAME: usize = (64 << 10) - 128;
 const WIDEST_WINDOW: usize = 1 << 20;
 
 /// A new wire, and what communicators on it need to know.
@@ -45,7 +47,7 @@ fn link_of(class: LinkClass) -> Link {
         // A frame is copied on both sides, so all but short messages go straight between the buffers.
         LinkClass::Fabric => (SHORT_FRAME, 2 * SHORT_FRAME + 1, WIDEST_WINDOW),
         // Each message costs a system call, and a handshake two more.
-        LinkClass::Ethernet => (32 << 10, (32 << 10) + 1, WIDEST_WINDOW),
+        LinkClass::Ethernet => (LONG_FRAME, (64 << 10) + 1, WIDEST_WINDOW),
         // Short frames keep the link responsive, and both libraries send them without a handshake.
         LinkClass::Slow => (8 << 10, (64 << 10) + 1, 32 << 10),
     };
@@ -98,8 +100,9 @@ pub(crate) unsafe fn open_wire(
         let spins = match node.members.len() < size {
             // The process that this one waits for may need its core.
             _ if node.is_crowded => 0,
+            // A yield takes as long as a message on a fabric, so it comes only after some 50 µs.
+            true if class == LinkClass::Fabric => 1024,
             // A node may be a container that shares its cores with others.
-            true if class == LinkClass::Fabric => 32,
             true => 4,
             false => 128,
         };

@@ -8,13 +8,14 @@ mod segment;
 
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
+use std::time::Instant;
 
-use pacing::{LONG_PAYLOAD, Pacing};
+use pacing::{LONG_PAYLOAD, Pacing, Timings};
 pub(crate) use pull::Origin;
 use ring::{Consumer, Producer, Stores};
 pub(crate) use segment::{Mapping, Segment};
 
-use super::{FrameKind, Header, Link, ProcessId};
+use super::{Flags, FrameKind, Header, Link, ProcessId};
 
 /// What all the queues into one process may take, on all its wires together.
 pub(crate) const BUDGET: usize = 3584 << 10;
@@ -42,6 +43,7 @@ pub(crate) struct Lane {
     outgoing: Producer,
     incoming: Consumer,
     pacing: Pacing,
+    reads: Timings,
     /// Whether the system has so far let this process read the peer's memory.
     readable: bool,
     link: Link,
@@ -80,6 +82,7 @@ impl Lane {
             outgoing: ends.0,
             incoming: ends.1,
             pacing,
+            reads: Timings::default(),
             readable: true,
             link,
             bell: None,
@@ -93,8 +96,28 @@ impl Lane {
         Self { link, readable, bell: Some(bell), ..self }
     }
 
-    fn try_push_long(&mut self, header: &[u64; 6], payload: &[u8]) -> bool {
-        self.pacing.write(payload.len(), |stores| self.outgoing.try_push(header, payload, stores))
+    fn try_push_long(&mut self, mut header: Header, payload: &[u8]) -> bool {
+        let (stores, is_timed) = self.pacing.next();
+        header.flags.set(Flags::TIMED, is_timed);
+        header.flags.set(Flags::STREAMED, stores == Stores::Streaming);
+        let start = is_timed.then(Instant::now);
+        if !self.outgoing.try_push(bytemuck::cast_ref(&header), payload, stores) {
+            return false;
+        }
+        self.pacing.count_frame();
+        if let Some(start) = start {
+            self.pacing.writes.stop(start, stores, payload.len());
+            self.pacing.choose(bytemuck::cast(self.outgoing.report()));
+        }
+        true
+    }
+
+    #[cold]
+    fn report_read(&mut self, start: Instant, flags: Flags, len: usize) {
+        let stores =
+            if flags.contains(Flags::STREAMED) { Stores::Streaming } else { Stores::Cached };
+        self.reads.stop(start, stores, len);
+        self.incoming.report(bytemuck::cast(self.reads.costs()));
     }
 
     #[inline(always)]
@@ -126,7 +149,7 @@ impl Lanes {
     pub fn try_push(&mut self, lane: u32, header: &Header, payload: &[u8]) -> bool {
         let (lane, words) = (&mut self.0[lane as usize], bytemuck::cast_ref(header));
         let pushed = match payload.len() {
-            LONG_PAYLOAD.. => lane.try_push_long(words, payload),
+            LONG_PAYLOAD.. => lane.try_push_long(*header, payload),
             _ => lane.outgoing.try_push(words, payload, Stores::Cached),
         };
         if header.kind == FrameKind::WITHDRAW {
@@ -176,7 +199,12 @@ impl Lanes {
     pub fn pop(&mut self, lane: usize, take: impl FnOnce(ProcessId, &Header, &[u8])) -> bool {
         let lane = &mut self.0[lane];
         let Some((header, payload)) = lane.incoming.peek() else { return false };
-        take(lane.peer, bytemuck::cast_ref(&header), payload);
+        let (header, len) = (bytemuck::cast_ref::<_, Header>(&header), payload.len());
+        let start = header.flags.contains(Flags::TIMED).then(Instant::now);
+        take(lane.peer, header, payload);
+        if let Some(start) = start {
+            lane.report_read(start, header.flags, len);
+        }
         lane.incoming.pop();
         lane.ring_bell(None);
         true

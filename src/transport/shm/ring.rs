@@ -1,7 +1,7 @@
 //! A lock-free queue from one process to another.
 //!
 //! ```text
-//! | position | slot | slot | ... | data ring |      slot: | stamp | length | header | inline payload |
+//! | position, report | slot | slot | ... | data ring |      slot: | stamp | length | header | inline payload |
 //! ```
 //!
 //! A frame is a header and a payload. The producer fills the next slot and then sets its stamp to
@@ -19,11 +19,13 @@ mod model;
 #[cfg(test)]
 mod tests;
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 
-use geometry::{Cursor, Geometry, HEADER, LENGTH, MAX_INLINE, POSITION, Position, STAMP, Spot};
+use geometry::{
+    Cursor, Geometry, HEADER, LENGTH, MAX_INLINE, POSITION, Position, REPORT, STAMP, Spot,
+};
 pub(crate) use memory::Stores;
 use memory::{Memory, Shared};
 
@@ -54,6 +56,12 @@ impl Producer {
     /// both given the same `bytes`.
     pub(crate) unsafe fn new(base: *mut u8, bytes: usize) -> Self {
         Self::over(Shared::new(base), Geometry::new(bytes), Cursor::default())
+    }
+
+    /// What the consumer last gave to [`Consumer::report`], or 0.
+    pub(crate) fn report(&self) -> u64 {
+        // SAFETY: the report is in bounds and aligned, and only ever accessed atomically.
+        unsafe { self.memory.load_u64(REPORT, Relaxed) }
     }
 }
 
@@ -134,6 +142,12 @@ impl Consumer {
             geometry: Geometry::new(bytes),
             cursor: Cursor::default(),
         }
+    }
+
+    /// Leaves a word for the producer, in no order with the frames.
+    pub(crate) fn report(&mut self, word: u64) {
+        // SAFETY: the report is in bounds and aligned, and only ever accessed atomically.
+        unsafe { self.memory.store_u64(REPORT, word, Relaxed) }
     }
 }
 

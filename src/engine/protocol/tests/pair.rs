@@ -324,7 +324,7 @@ impl Pair {
         assert!(self.air().receives.is_empty(), "a receive is still posted");
         for Side { protocol, .. } in [&self.sender, &self.receiver] {
             assert!(protocol.is_settled() && !protocol.has_transfers(), "a tag is still held");
-            assert!(!protocol.has_shelved());
+            assert_eq!(protocol.arrivals.iter().count(), 0);
         }
     }
 }

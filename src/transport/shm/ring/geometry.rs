@@ -9,6 +9,7 @@ const MAX_PAYLOAD: usize = 32 << 10;
 
 // Offsets in the queue.
 pub(super) const POSITION: usize = 0;
+pub(super) const REPORT: usize = 8;
 const FIRST_SLOT: usize = SLOT_BYTES;
 
 // Offsets in a slot.

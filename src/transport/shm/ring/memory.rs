@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::{ptr, slice};
 
+use crate::buffer::copy;
+
 /// Each method requires that the bytes at offset `at` are in bounds. The atomic ones also require
 /// that they are aligned and never accessed in another way; `read` and `write`, that no write races
 /// with them or with the slice that `read` returns.
@@ -14,7 +16,7 @@ pub(crate) trait Memory {
     unsafe fn read(&self, at: usize, len: usize) -> &[u8];
     unsafe fn write(&self, at: usize, bytes: &[u8]);
 
-    /// As `write`, past the caches. `at` must be the start of a cache line.
+    /// As `write`, past the caches.
     unsafe fn stream(&self, at: usize, bytes: &[u8]) {
         // SAFETY: the same contract.
         unsafe { self.write(at, bytes) }
@@ -83,21 +85,9 @@ impl Memory for Shared {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.base.add(at), bytes.len()) }
     }
 
-    #[cfg(target_arch = "x86_64")]
     unsafe fn stream(&self, at: usize, bytes: &[u8]) {
-        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        let (lines, rest) = bytes.as_chunks::<64>();
-        // SAFETY: the trait's contract, by which the target is aligned. Streaming stores are not
-        // ordered by a later release, so the fence makes them visible first.
-        unsafe {
-            let (from, to) =
-                (lines.as_ptr().cast::<__m128i>(), self.base.add(at).cast::<__m128i>());
-            for vector in 0..4 * lines.len() {
-                _mm_stream_si128(to.add(vector), _mm_loadu_si128(from.add(vector)));
-            }
-            _mm_sfence();
-            self.write(at + 64 * lines.len(), rest);
-        }
+        // SAFETY: the trait's contract, by which nothing else uses the target.
+        copy::stream(bytes, unsafe { slice::from_raw_parts_mut(self.base.add(at), bytes.len()) });
     }
 
     #[cfg(target_arch = "x86_64")]
