@@ -1,4 +1,4 @@
-//! Whether the cost of outstanding operations is linear: 5,000 and 50,000 allreduces of 8 bytes.
+//! Whether time is linear in outstanding operations, failed operations and live communicators.
 //!
 //! Run it under `mpirun`; `cargo bench --bench outstanding --no-run` prints the executable. Without
 //! a launcher it runs on one rank, where nothing is sent.
@@ -11,21 +11,32 @@ use collecta::{Comm, Engine, Error, Op, op};
 use futures::executor::LocalPool;
 use futures::task::LocalSpawnExt;
 
-const COUNTS: [u64; 2] = [5_000, 50_000];
 const ROUNDS: usize = 5;
 
-type Sum = Op<Vec<u64>>;
-/// Completes the operations of this many ranks, and checks their results.
-type Way = fn(Vec<Sum>, u64) -> Result<(), Error>;
+/// Runs a program of some size, and checks its results.
+type Program = fn(&Comm, u64) -> Result<(), Error>;
 
-fn in_order(sums: Vec<Sum>, ranks: u64) -> Result<(), Error> {
+const PROGRAMS: [(&str, Program, u64); 4] = [
+    ("outstanding, in order", in_order, 5_000),
+    ("outstanding, one task each", one_task_each, 5_000),
+    ("failed", failing, 5_000),
+    ("communicators, 50 allreduces on each", on_many_communicators, 1_000),
+];
+
+fn start_sums(comm: &Comm, count: u64) -> Vec<Op<Vec<u64>>> {
+    (0..count).map(|index| comm.allreduce(vec![index], op::Sum)).collect()
+}
+
+fn in_order(comm: &Comm, count: u64) -> Result<(), Error> {
+    let (sums, ranks) = (start_sums(comm, count), comm.size() as u64);
     for (index, sum) in (0..).zip(sums) {
         assert_eq!(sum.wait()?, [index * ranks]);
     }
     Ok(())
 }
 
-fn one_task_each(sums: Vec<Sum>, ranks: u64) -> Result<(), Error> {
+fn one_task_each(comm: &Comm, count: u64) -> Result<(), Error> {
+    let (sums, ranks) = (start_sums(comm, count), comm.size() as u64);
     let (mut pool, left) = (LocalPool::new(), Rc::new(Cell::new(sums.len())));
     for (index, sum) in (0..).zip(sums) {
         let left = left.clone();
@@ -40,23 +51,38 @@ fn one_task_each(sums: Vec<Sum>, ranks: u64) -> Result<(), Error> {
     Ok(())
 }
 
-/// The slowest rank's seconds to start `count` operations and then complete them.
-fn time(comm: &Comm, way: Way, count: u64) -> Result<f64, Error> {
+fn failing(comm: &Comm, count: u64) -> Result<(), Error> {
+    for _ in 0..count {
+        assert!(comm.broadcast(-1, vec![0_u64]).wait().is_err());
+    }
+    Ok(())
+}
+
+fn on_many_communicators(comm: &Comm, count: u64) -> Result<(), Error> {
+    let comms: Vec<_> = (0..count).map(|_| comm.duplicate()).collect();
+    for comm in (0..50).flat_map(|_| &comms) {
+        assert_eq!(comm.allreduce(vec![1], op::Sum).wait()?, [comm.size()]);
+    }
+    Ok(())
+}
+
+/// The slowest rank's seconds.
+fn time(comm: &Comm, program: Program, size: u64) -> Result<f64, Error> {
     comm.barrier().wait()?;
     let start = Instant::now();
-    let sums = (0..count).map(|index| comm.allreduce(vec![index], op::Sum)).collect();
-    way(sums, comm.size() as u64)?;
+    program(comm, size)?;
     Ok(comm.allreduce(vec![start.elapsed().as_secs_f64()], op::Max).wait()?[0])
 }
 
 fn main() -> Result<(), Error> {
     let universe = mpi::initialize().expect("MPI starts once");
     let comm = Engine::new(&universe)?.attach(&universe.world())?;
-    for (name, way) in [("in order", in_order as Way), ("one task each", one_task_each)] {
-        let mut times = COUNTS.map(|_| Vec::new());
+    for (name, program, small) in PROGRAMS {
+        let sizes @ [_, large] = [small, 10 * small];
+        let mut times = sizes.map(|_| Vec::new());
         for _ in 0..ROUNDS {
-            for (times, count) in times.iter_mut().zip(COUNTS) {
-                times.push(time(&comm, way, count)?);
+            for (times, size) in times.iter_mut().zip(sizes) {
+                times.push(time(&comm, program, size)?);
             }
         }
         let [few, many] = times.map(|mut times| {
@@ -64,7 +90,7 @@ fn main() -> Result<(), Error> {
             1e3 * times[ROUNDS / 2]
         });
         if comm.rank() == 0 {
-            let ([small, large], ranks, ratio) = (COUNTS, comm.size(), many / few);
+            let (ranks, ratio) = (comm.size(), many / few);
             println!(
                 "{name}, world of {ranks}: {small} in {few:.1} ms, {large} in {many:.1} ms, ratio {ratio:.1}"
             );

@@ -38,9 +38,9 @@ fn fast_links_cut_only_pipelines_and_reducing_rings() {
         (Scan, "chain", 4, 128, [32, 64]),
         (Allgather, "segmented-ring", 4, 8192, [8192, 8192]),
         (Alltoall, "segmented-shuffle", 4, 8192, [8192, 8192]),
-        (Allreduce, "segmented-ring", 2, 8192, [512, 512]),
+        (Allreduce, "segmented-ring", 2, 8192, [2048, 2048]),
         (Allreduce, "segmented-ring", 4, 1024, [256, 256]),
-        (ReduceScatterBlock, "segmented-ring", 4, 2048, [512, 512]),
+        (ReduceScatterBlock, "segmented-ring", 4, 8192, [2048, 2048]),
     ];
     for (collective, name, ranks, count, expected) in cases {
         let problem = Problem::new(collective, ranks).count(count * KIB);
