@@ -242,11 +242,14 @@ impl Rooms {
         }
     }
 
-    /// Gives the invitations that are due a few microseconds to come, so that the sends which they
-    /// allow are under way during a long job.
+    /// Gives the handshakes that are due a moment to end, so that a long job holds up neither
+    /// direction of an exchange. With many transfers the link has other work, and the moment is short.
     pub fn prepare_for_job(&mut self) {
-        for _ in 0..self.wires.spins() / 8 {
-            if !self.protocol.is_lopsided() {
+        let spins = self.wires.spins();
+        for polls in 0.. {
+            let (incoming, outgoing) = self.protocol.transfers_each_way();
+            let is_lone = incoming <= 1 && outgoing <= 2 && spins > 0;
+            if incoming == outgoing || polls >= if is_lone { spins.max(256) } else { spins / 8 } {
                 return;
             }
             self.hear_invitations();

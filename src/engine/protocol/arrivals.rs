@@ -22,6 +22,7 @@ pub(super) struct EarlyFrames {
     /// For each operation, the first and the last of a list in order of arrival.
     shelves: FxHashMap<OperationName, (ArrivalKey, ArrivalKey)>,
     spare: Vec<Vec<u8>>,
+    invitations: usize,
 }
 
 impl EarlyFrames {
@@ -34,7 +35,11 @@ impl EarlyFrames {
         let mut spare = Vec::with_capacity(Self::SPARE_KEPT);
         spare.resize_with(Self::PREPARED, || Vec::with_capacity(Self::PREPARED_LEN));
         let shelves = FxHashMap::with_capacity_and_hasher(4 * Self::PREPARED, Default::default());
-        Self { slab: Slab::with_capacity(Self::PREPARED), shelves, spare }
+        Self { slab: Slab::with_capacity(Self::PREPARED), shelves, spare, invitations: 0 }
+    }
+
+    pub fn invitations(&self) -> usize {
+        self.invitations
     }
 
     fn get(&mut self, key: ArrivalKey) -> &mut Arrival {
@@ -48,6 +53,7 @@ impl EarlyFrames {
             payload.reserve(header.value as usize);
         }
         payload.extend_from_slice(bytes);
+        self.invitations += usize::from(header.kind == FrameKind::INVITE);
         ArrivalKey(self.slab.insert(Arrival { from, header: *header, payload, next: None }) as u32)
     }
 
@@ -70,7 +76,8 @@ impl EarlyFrames {
 
     /// Frees an arrival. Returns its sender, and the length of its payload.
     pub fn remove(&mut self, key: ArrivalKey) -> (ProcessId, usize) {
-        let Arrival { from, mut payload, .. } = self.slab.remove(key.0 as usize);
+        let Arrival { from, header, mut payload, .. } = self.slab.remove(key.0 as usize);
+        self.invitations -= usize::from(header.kind == FrameKind::INVITE);
         let len = payload.len();
         if payload.capacity() > 0 && self.spare.len() < Self::SPARE_KEPT {
             payload.clear();

@@ -101,10 +101,10 @@ impl<L: Lease> Protocol<L> {
         std::mem::take(&mut self.has_invited)
     }
 
-    /// Whether more transfers are posted to come in than to go out, as in an exchange whose send has
-    /// yet to be invited.
-    pub fn is_lopsided(&self) -> bool {
-        self.inbound.transfers() > self.outbound.transfers
+    /// The transfers that are posted to come in, and those that are going out or invited to. While
+    /// the two differ, one direction of an exchange still waits for its handshake.
+    pub fn transfers_each_way(&self) -> (usize, usize) {
+        (self.inbound.transfers(), self.outbound.transfers + self.arrivals.invitations())
     }
 
     /// Sends a note. The lease, if any, comes out once that has left.
