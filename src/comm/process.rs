@@ -164,7 +164,10 @@ impl Attendance {
         complaint.iter().for_each(|complaint| driver.report(complaint));
         if configuration.settings.progress_thread {
             Driver::spawn_helper(driver, Helper::Progress)?;
-        } else if allows_any_thread() && !transport::has_progress_hook() {
+        } else if allows_any_thread()
+            && !transport::has_progress_hook()
+            && transport::stands_in_for_finalize()
+        {
             Driver::spawn_helper(driver, Helper::Standby)?;
         }
         Ok(known)
@@ -188,8 +191,9 @@ fn configure(builder: &EngineBuilder) -> Result<Configuration, Error> {
             "the progress thread needs MPI_THREAD_MULTIPLE; initialize MPI with `mpi::initialize_with_threading(mpi::Threading::Multiple)`",
         ));
     }
-    configuration.settings.advances_inside_mpi =
-        allows_any_thread() || transport::has_progress_hook();
+    configuration.settings.advances_inside_mpi = transport::has_progress_hook()
+        || configuration.settings.progress_thread
+        || allows_any_thread() && transport::stands_in_for_finalize();
     Ok(configuration)
 }
 

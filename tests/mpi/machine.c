@@ -55,6 +55,8 @@ static const char *own_name(const char *name, int applies, char *room) {
 
 int shm_open(const char *name, int flags, mode_t mode) {
     char room[PATH_MAX];
+    /* The kernel maps no file that is open for writing only. UCX would bypass a stand-in for mmap. */
+    if (shm_is("unmappable") && is_engines(name)) flags = (flags & ~O_ACCMODE) | O_WRONLY;
     return NEXT(shm_open)(own_name(name, is_engines(name), room), flags, mode);
 }
 
@@ -75,11 +77,6 @@ int open(const char *path, int flags, ...) {
 int unlink(const char *path) {
     char room[PATH_MAX];
     return unlinkat(AT_FDCWD, own_name(path, is_engines_path(path), room), 0);
-}
-
-void *mmap(void *at, size_t len, int protection, int flags, int file, off_t offset) {
-    if (shm_is("unmappable") && is_engines_file(file)) return errno = ENODEV, MAP_FAILED;
-    return mmap64(at, len, protection, flags, file, offset);
 }
 
 int fallocate(int file, int mode, off_t offset, off_t len) {

@@ -104,6 +104,20 @@ extern "C" fn finalize() -> c_int {
     }
 }
 
+/// Whether the program's call of `MPI_Finalize` passes this crate. A shared library's symbol may
+/// come too late for that, or not be exported at all.
+pub(crate) fn stands_in_for_finalize() -> bool {
+    // SAFETY: `dladdr` only looks the address up, and fills in a record of plain pointers.
+    let file_of = |address: *const c_void| unsafe {
+        let mut found = std::mem::zeroed::<libc::Dl_info>();
+        libc::dladdr(address, &mut found);
+        found.dli_fbase
+    };
+    // SAFETY: `getauxval` has no preconditions.
+    let entry = unsafe { libc::getauxval(libc::AT_ENTRY) };
+    file_of(finalize as *const c_void) == file_of(std::ptr::without_provenance(entry as usize))
+}
+
 // A weak symbol, so that a program may have two copies of this crate, or a wrapper of its own.
 macro_rules! stand_in_by {
     ($jump:literal) => {

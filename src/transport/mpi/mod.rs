@@ -15,7 +15,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use mpi::ffi;
 
-pub(crate) use hooks::{MpiHooks, has_progress_hook, install_hooks, remove_progress_hook};
+pub(crate) use hooks::{
+    MpiHooks, has_progress_hook, install_hooks, remove_progress_hook, stands_in_for_finalize,
+};
 pub(crate) use host::SystemHost;
 use network::MpiNetwork;
 pub(crate) use raw::{RawComm, call, check, test};
