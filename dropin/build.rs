@@ -1,8 +1,14 @@
 //! Compiles the constants of `mpi.h`, and finds out which calls the MPI library has.
 
-/// Each condition, and a function whose declaration shows that it holds. Bindings such as mpi4py
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{env, fs};
+
+/// Each condition, and a name whose declaration shows that it holds. Bindings such as mpi4py
 /// look functions up by name, so the drop-in must define none that the library lacks.
-const CONDITIONS: [(&str, &str); 6] = [
+const CONDITIONS: [(&str, &str); 8] = [
+    ("has_progress_hook", "ompi_mpi_comm_world"),
+    ("has_mpi_1", "MPI_Errhandler_create"),
     ("has_large_counts", "MPI_Allreduce_c"),
     ("has_persistent", "MPI_Allreduce_init"),
     ("has_persistent_extension", "MPIX_Allreduce_init"),
@@ -11,8 +17,47 @@ const CONDITIONS: [(&str, &str); 6] = [
     ("has_status_of_many", "MPI_Request_get_status_all"),
 ];
 
+/// Parts of the names of functions that neither block nor call a handler, and that the library may
+/// lack or the drop-in looks up.
+const LEFT_ALONE: [&str; 4] = ["MPI_T_", "f08", "MPIX_Query_", "MPI_Get_library_version"];
+/// Parts of the names of functions that a program may repeat until a peer has acted.
+const REPEATED: [&str; 3] = ["MPI_Improbe", "MPI_Parrived", "MPI_Win_"];
+
+/// The functions that return a code, each with the number of its parameters.
+fn declared(header: &str) -> BTreeMap<&str, usize> {
+    let function = |declaration| {
+        let (name, rest) = str::split_once(declaration, '(')?;
+        let parameters = rest.split_once(')')?.0;
+        let count = if parameters.trim() == "void" { 0 } else { parameters.split(',').count() };
+        (name.starts_with("MPI") && !parameters.contains("...")).then_some((name.trim(), count))
+    };
+    header.split("\nint P").skip(1).filter_map(function).collect()
+}
+
+/// The text that `src/others.rs` includes.
+fn others(header: &str) -> String {
+    let read = |file: &Path| fs::read_to_string(file).expect("the sources are there");
+    let files = fs::read_dir("src").expect("the sources are there").flatten();
+    let sources = String::from_iter(files.map(|file| read(&file.path())));
+    let collectives = read(Path::new("src/collectives.rs"));
+    let has_stand_in = |name: &str| {
+        let stem = name.split_once('_').map_or(name, |(_, stem)| stem);
+        let stem = stem.trim_end_matches("_c").trim_end_matches("_init");
+        sources.contains(&format!("\"{name}\"(")) || collectives.contains(&format!("\"{stem}\""))
+    };
+    let mut text = String::new();
+    for (name, count) in declared(header) {
+        let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        if !has_stand_in(name) && !is_among(&LEFT_ALONE) {
+            let words = Vec::from_iter((0..count).map(|place| format!("word_{place}"))).join(", ");
+            text += &format!("    {name:?}({words}) polls: {};\n", is_among(&REPEATED));
+        }
+    }
+    format!("others! {{\n{text}}}\n")
+}
+
 fn main() {
-    println!("cargo::rerun-if-changed=src/constants.c");
+    println!("cargo::rerun-if-changed=src");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libcollecta_mpi.so");
     // A `PMPI_` function must reach our `MPI_` one, and not a profiler's, which would call it again.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
@@ -26,10 +71,12 @@ fn main() {
 
     let header = String::from_utf8_lossy(&build.expand()).into_owned();
     let names = Vec::from_iter(header.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    for (condition, function) in CONDITIONS {
+    for (condition, name) in CONDITIONS {
         println!("cargo::rustc-check-cfg=cfg({condition})");
-        if names.contains(&function) {
+        if names.contains(&name) {
             println!("cargo::rustc-cfg={condition}");
         }
     }
+    let folder = env::var_os("OUT_DIR").expect("cargo sets it");
+    fs::write(Path::new(&folder).join("others.rs"), others(&header)).expect("cargo has made it");
 }

@@ -7,11 +7,12 @@ use collecta::mpi::ffi::{self, MPI_Aint, MPI_Comm, MPI_Datatype, MPI_Op, MPI_Req
 use crate::arguments::Arguments::{self, *};
 use crate::arguments::{Blocks, Share};
 use crate::communicators::{find, why_not_attached};
-use crate::library::{SUCCESS, real, stand_in};
+use crate::library::{SUCCESS, on_own_behalf, real, stand_in};
 use crate::prepare::{Refusal, prepare};
 use crate::report;
 use crate::requests::Request;
 use crate::running::Mode;
+use crate::standby::watched;
 
 #[derive(Clone, Copy)]
 enum Form {
@@ -42,9 +43,9 @@ unsafe fn take(
                 return None;
             }
             (Err(Refusal::Fault(fault)), _) => Err(fault),
-            (Ok(ref call), Form::Blocking) => {
+            (Ok(ref call), Form::Blocking) => on_own_behalf(|| {
                 call.start(&attached.comm, Mode::Blocking).and_then(|running| call.finish(running))
-            }
+            }),
             (Ok(call), Form::Nonblocking(issued) | Form::Persistent(issued)) => {
                 Request::issue(function, attached, own, call, issued)
             }
@@ -92,7 +93,7 @@ macro_rules! collectives {
         stand_in! {
             fn $($name)+ ($($first: $first_type,)* comm: MPI_Comm $(, $last: $last_type)*) {
                 take(concat!($($name),+), comm, &$arguments, $form)
-                    .unwrap_or_else(|| real!($($name)+ ($($first,)* comm $(, $last)*)))
+                    .unwrap_or_else(|| watched(|| real!($($name)+ ($($first,)* comm $(, $last)*))))
             }
         }
     };

@@ -11,6 +11,7 @@ use collecta::mpi::ffi::{self, MPI_Request, MPI_Status};
 use crate::library::{SUCCESS, real, stand_in};
 use crate::packing::with_endless_request;
 use crate::requests::{Request, active_among, find};
+use crate::standby::{advance, polling};
 
 const IN_STATUS: c_int = ffi::MPI_ERR_IN_STATUS as c_int;
 
@@ -36,6 +37,7 @@ struct Mixed {
 impl Mixed {
     #[inline]
     unsafe fn new(count: c_int, handles: Handles, then: Then) -> Self {
+        advance();
         // SAFETY: the caller's promise.
         Self { handles, ours: unsafe { active_among(count, handles) }, then }
     }
@@ -106,7 +108,7 @@ impl Mixed {
                 }
             }
             if theirs_ended == 0 && code == SUCCESS {
-                code = real!("MPI_Waitall"(count, self.handles, statuses));
+                code = wait_for_theirs(count, self.handles, statuses);
             }
             self.settle_all(count, statuses, code)
         }
@@ -195,6 +197,15 @@ impl Mixed {
     }
 }
 
+#[inline(always)]
+unsafe fn wait_for_theirs(count: c_int, handles: Handles, statuses: Statuses) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        polling(|flag| real!("MPI_Testall"(count, handles, flag, statuses)))
+            .unwrap_or_else(|| real!("MPI_Waitall"(count, handles, statuses)))
+    }
+}
+
 /// Makes a status the empty one.
 #[inline]
 unsafe fn clear(status: Statuses) {
@@ -229,17 +240,22 @@ stand_in! {
             *flag = 0;
             return SUCCESS;
         }
+        advance();
         real!("MPI_Request_get_status"(handle, flag, status))
     }
 
     fn "MPI_Wait"(handle: Handles, status: Statuses) {
-        let Some(request) = find(handle) else { return real!("MPI_Wait"(handle, status)) };
+        let Some(request) = find(handle) else {
+            return polling(|flag| real!("MPI_Test"(handle, flag, status)))
+                .unwrap_or_else(|| real!("MPI_Wait"(handle, status)));
+        };
         clear(status);
         request.complete(handle)
     }
 
     fn "MPI_Test"(handle: Handles, flag: Int, status: Statuses) {
         let Some(request) = find(handle).filter(|_| !flag.is_null()) else {
+            advance();
             return real!("MPI_Test"(handle, flag, status));
         };
         *flag = c_int::from(request.has_ended());
@@ -252,7 +268,7 @@ stand_in! {
 
     fn "MPI_Waitall"(count: c_int, handles: Handles, statuses: Statuses) {
         match Mixed::new(count, handles, Then::Complete) {
-            mixed if mixed.ours.is_empty() => real!("MPI_Waitall"(count, handles, statuses)),
+            mixed if mixed.ours.is_empty() => wait_for_theirs(count, handles, statuses),
             mixed => mixed.wait_all(count, statuses),
         }
     }
@@ -268,7 +284,8 @@ stand_in! {
     fn "MPI_Waitany"(count: c_int, handles: Handles, index: Int, status: Statuses) {
         let (mixed, mut found) = (Mixed::new(count, handles, Then::Complete), 0);
         if mixed.ours.is_empty() {
-            return real!("MPI_Waitany"(count, handles, index, status));
+            return polling(|flag| real!("MPI_Testany"(count, handles, index, flag, status)))
+                .unwrap_or_else(|| real!("MPI_Waitany"(count, handles, index, status)));
         }
         let flag: Int = &raw mut found;
         loop {
@@ -287,10 +304,10 @@ stand_in! {
 
     fn "MPI_Waitsome"(count: c_int, handles: Handles, found: Int, indices: Int, statuses: Statuses) {
         let mixed = Mixed::new(count, handles, Then::Complete);
-        if mixed.ours.is_empty() {
-            return real!("MPI_Waitsome"(count, handles, found, indices, statuses));
-        }
         loop {
+            if mixed.ours.is_empty() && !advance() {
+                return real!("MPI_Waitsome"(count, handles, found, indices, statuses));
+            }
             let theirs = || real!("MPI_Testsome"(count, handles, found, indices, statuses));
             let code = mixed.test_some(found, indices, statuses, theirs);
             if code != SUCCESS || *found != 0 {

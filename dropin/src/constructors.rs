@@ -13,6 +13,7 @@ use collecta::mpi::topology::SimpleCommunicator;
 use crate::communicators::{self, find};
 use crate::fault::Fault;
 use crate::library::{SUCCESS, is_own_call, on_own_behalf, real, stand_in};
+use crate::standby::watched;
 
 /// Attaches `made` if `parent` is attached, which is so on all ranks or on none.
 unsafe fn attach(function: &str, parent: MPI_Comm, made: MPI_Comm) -> c_int {
@@ -47,7 +48,7 @@ macro_rules! constructors {
         stand_in! {$(
             $(#[$condition])?
             fn $name($($parameter: $type),*) {
-                match real!($name($($parameter),*)) {
+                match watched(|| real!($name($($parameter),*))) {
                     SUCCESS => $adopt($name, $parent, *$made),
                     code => code,
                 }
@@ -96,7 +97,7 @@ constructors! {
 unsafe fn release(comm: *mut MPI_Comm, free: impl FnOnce() -> c_int) -> c_int {
     // SAFETY: the caller's promise. A null pointer is for the library to refuse.
     let attached = unsafe { comm.as_ref() }.and_then(|&handle| communicators::remove(handle));
-    let code = free();
+    let code = watched(free);
     if let Some(attached) = attached.filter(|_| code != SUCCESS) {
         communicators::restore(attached);
     }

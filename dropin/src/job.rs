@@ -10,11 +10,9 @@ use collecta::mpi::topology::{Communicator, SimpleCommunicator};
 
 use crate::communicators;
 use crate::fault::Fault;
-use crate::library::{
-    SUCCESS, has_progress_hook, is_own_call, on_own_behalf, optional_function, real, stand_in,
-};
+use crate::library::{SUCCESS, is_own_call, on_own_behalf, optional_function, real, stand_in};
 use crate::report::{self, Reason};
-use crate::{datatype, farewells, linkage, packing, requests};
+use crate::{datatype, linkage, packing, requests, standby};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 /// The thread level that the program was told of, which may be below the library's.
@@ -35,16 +33,20 @@ fn switch(name: &str) -> Result<bool, Fault> {
     }
 }
 
+fn wants_progress_thread() -> bool {
+    variable("COLLECTA_PROGRESS").eq_ignore_ascii_case("thread")
+}
+
 /// The level that the engine needs, for a program that keeps to `level`.
 ///
-/// Open MPI calls the engine while the program blocks. Elsewhere a thread has to. Below
+/// Open MPI calls the engine while the program blocks. Elsewhere a thread may have to. Below
 /// `MPI_THREAD_MULTIPLE` the engine also serves only the main thread.
 unsafe fn level_for(level: c_int) -> c_int {
-    let wants_thread = variable("COLLECTA_PROGRESS").eq_ignore_ascii_case("thread");
     // SAFETY: these are constants.
     let (serialized, multiple) =
         unsafe { (ffi::RSMPI_THREAD_SERIALIZED, ffi::RSMPI_THREAD_MULTIPLE) };
-    if has_progress_hook() && !wants_thread && level < serialized { level } else { multiple }
+    let needs_thread = !cfg!(has_progress_hook) || wants_progress_thread();
+    if needs_thread || level >= serialized { multiple } else { level }
 }
 
 fn takes_device_memory() -> bool {
@@ -85,7 +87,7 @@ unsafe fn obstacle() -> Result<Option<Reason>, Fault> {
 }
 
 unsafe fn start_engine() -> Result<(), Fault> {
-    let mut builder = Engine::builder().standby_thread(true);
+    let mut builder = Engine::builder();
     // A rank that reads files for minutes is normal here.
     if variable("COLLECTA_STALL").is_empty() {
         builder = builder.stall(Duration::ZERO);
@@ -95,9 +97,11 @@ unsafe fn start_engine() -> Result<(), Fault> {
         datatype::learn_named_types();
         packing::start()?;
         let world = builder.attach(&SimpleCommunicator::world())?;
-        let alone = ENGINE
-            .get_or_init(|| world.engine().clone())
-            .attach(&SimpleCommunicator::self_comm())?;
+        let engine = ENGINE.get_or_init(|| world.engine().clone());
+        let alone = engine.attach(&SimpleCommunicator::self_comm())?;
+        if !cfg!(has_progress_hook) && !wants_progress_thread() {
+            standby::start(engine, GRANTED.get() == Some(&{ ffi::RSMPI_THREAD_MULTIPLE }))?;
+        }
         communicators::add(ffi::RSMPI_COMM_WORLD, world);
         communicators::add(ffi::RSMPI_COMM_SELF, alone);
     }
@@ -169,7 +173,11 @@ stand_in! {
     fn "MPI_Init"(count: *mut c_int, words: Words) {
         begin("MPI_Init", || match level_for(ffi::RSMPI_THREAD_SINGLE) {
             level if level == ffi::RSMPI_THREAD_SINGLE => real!("MPI_Init"(count, words)),
-            level => real!("MPI_Init_thread"(count, words, level, &mut 0 as &mut c_int)),
+            level => {
+                GRANTED.get_or_init(|| ffi::RSMPI_THREAD_SINGLE);
+                let mut provided: c_int = 0;
+                real!("MPI_Init_thread"(count, words, level, &raw mut provided))
+            }
         })
     }
 
@@ -198,7 +206,9 @@ stand_in! {
     }
 
     fn "MPI_Finalize"() {
-        farewells::run();
+        #[cfg(not(has_progress_hook))]
+        crate::farewells::run();
+        standby::stop();
         ENGINE.get().iter().for_each(|engine| engine.stop_thread());
         real!("MPI_Finalize"())
     }

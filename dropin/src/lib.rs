@@ -9,12 +9,14 @@
 //!
 //! | Modules, each using only those above it | Job |
 //! |---|---|
-//! | `library`, `linkage`, `fault`, `report` | The MPI library; errors; what was passed on, and why |
+//! | `deferral`, `library`, `linkage`, `fault`, `report` | The MPI library; errors; what was passed on, and why |
+//! | `standby` | Progress inside a library that has no hook for it |
 //! | `held`, `datatype`, `packing`, `memory`, `side` | A caller's buffer as the bytes that collecta moves |
 //! | `topology`, `communicators` | The `Comm` of each MPI communicator |
 //! | `running`, `native`, `fold`, `arguments`, `call`, `prepare` | One collective, from its arguments to its result |
 //! | `requests` | Nonblocking and persistent calls |
 //! | `job`, `constructors`, `collectives`, `completion` | The functions that the program calls |
+//! | `messages`, `handlers`, `farewells`, `others` | The rest of them, where there is no hook |
 
 mod arguments;
 mod call;
@@ -23,19 +25,28 @@ mod communicators;
 mod completion;
 mod constructors;
 mod datatype;
+mod deferral;
+#[cfg(not(has_progress_hook))]
 mod farewells;
 mod fault;
 mod fold;
+#[cfg(not(has_progress_hook))]
+mod handlers;
 mod held;
 mod job;
 mod library;
 mod linkage;
 mod memory;
+#[cfg(not(has_progress_hook))]
+mod messages;
 mod native;
+#[cfg(not(has_progress_hook))]
+mod others;
 mod packing;
 mod prepare;
 mod report;
 mod requests;
 mod running;
 mod side;
+mod standby;
 mod topology;

@@ -8,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use collecta::mpi::ffi::{self, MPI_Datatype, MPI_Op};
 
+use crate::deferral::with_flag;
+
 pub const SUCCESS: c_int = ffi::MPI_SUCCESS as c_int;
 
 unsafe extern "C" {
@@ -54,13 +56,14 @@ pub(crate) use stand_in;
 /// block, and arguments of exactly the function's types.
 macro_rules! real {
     (@any $argument:expr) => { _ };
-    ($($name:literal)+ ($($argument:expr),*)) => {{
+    (@named $($name:literal)+ ($($argument:expr),*)) => {{
         static FUNCTION: $crate::library::Function =
-            $crate::library::Function::named(concat!("P", $($name,)+ "\0"));
+            $crate::library::Function::named(concat!($($name,)+ "\0"));
         let function: unsafe extern "C-unwind" fn($(real!(@any $argument)),*) -> ::std::ffi::c_int =
             ::std::mem::transmute_copy(&FUNCTION.address());
-        function($($argument),*)
+        $crate::deferral::in_library(|| function($($argument),*))
     }};
+    ($($name:literal)+ ($($argument:expr),*)) => { real!(@named "P" $($name)+ ($($argument),*)) };
 }
 pub(crate) use real;
 
@@ -105,11 +108,6 @@ pub fn optional_function(name: &CStr) -> Option<unsafe extern "C" fn() -> c_int>
     unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())) }
 }
 
-/// Whether the library calls the engine while the program blocks, as Open MPI does.
-pub fn has_progress_hook() -> bool {
-    optional_function(c"opal_progress_register_lp").is_some()
-}
-
 /// Writes to stderr at one go, so that the lines of several ranks do not mix.
 pub fn say(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{text}\n").as_bytes());
@@ -125,12 +123,10 @@ thread_local! {
     static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs set-up code, whose MPI calls are not the program's.
-pub fn on_own_behalf<R>(set_up: impl FnOnce() -> R) -> R {
-    let outer = IS_OWN_CALL.replace(true);
-    let result = set_up();
-    IS_OWN_CALL.set(outer);
-    result
+/// Runs code whose MPI calls are not the program's.
+#[inline(always)]
+pub fn on_own_behalf<R>(body: impl FnOnce() -> R) -> R {
+    IS_OWN_CALL.with(|is_own| with_flag(is_own, body))
 }
 
 pub fn is_own_call() -> bool {

@@ -15,12 +15,13 @@ use rustc_hash::FxHashMap;
 use crate::call::Call;
 use crate::communicators::Attached;
 use crate::fault::Fault;
-use crate::library::{PACKED, SUCCESS, Shared, lock, real};
+use crate::library::{PACKED, SUCCESS, Shared, lock, on_own_behalf, real};
 use crate::running::{Mode, Running};
+use crate::standby::Unattended;
 
 enum State {
     Inactive,
-    Running(Running),
+    Running(Running, Option<Unattended>),
     /// The program has yet to be told.
     Ended(Result<(), Fault>),
 }
@@ -147,10 +148,10 @@ impl Request {
     /// Advances all operations a little. Once it says so, the result is in the program's memory.
     pub unsafe fn has_ended(&self) -> bool {
         let progress = &mut *lock(&self.progress);
-        if matches!(&progress.state, State::Running(running) if !running.is_done()) {
-            return false;
-        }
-        if let State::Running(_) = progress.state {
+        if let State::Running(running, _) = &progress.state {
+            if !on_own_behalf(|| running.is_done()) {
+                return false;
+            }
             // SAFETY: the caller's promise.
             progress.state = State::Ended(unsafe { progress.finish() });
         }
@@ -195,8 +196,11 @@ impl Progress {
     unsafe fn finish(&mut self) -> Result<(), Fault> {
         match std::mem::replace(&mut self.state, State::Inactive) {
             State::Inactive => Ok(()),
-            // SAFETY: the caller's promise.
-            State::Running(running) => unsafe { self.call.finish(running) },
+            State::Running(running, unattended) => {
+                drop(unattended);
+                // SAFETY: the caller's promise.
+                on_own_behalf(|| unsafe { self.call.finish(running) })
+            }
             State::Ended(result) => result,
         }
     }
@@ -204,8 +208,9 @@ impl Progress {
 
 unsafe fn started(call: &Call, comm: &Comm) -> State {
     // SAFETY: the caller's promise.
-    let running = unsafe { call.start(comm, Mode::Nonblocking) };
-    running.map_or_else(|fault| State::Ended(Err(fault)), State::Running)
+    let running = on_own_behalf(|| unsafe { call.start(comm, Mode::Nonblocking) });
+    running
+        .map_or_else(|fault| State::Ended(Err(fault)), |it| State::Running(it, Unattended::new()))
 }
 
 unsafe fn new_handle() -> Result<MPI_Request, Fault> {

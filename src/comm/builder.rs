@@ -20,7 +20,6 @@ pub struct EngineBuilder {
     shared_memory: Option<bool>,
     link: Option<LinkClass>,
     progress_thread: Option<bool>,
-    standby_thread: Option<bool>,
     check: Option<bool>,
     stall: Option<Duration>,
     window: Option<usize>,
@@ -35,8 +34,6 @@ pub(super) struct Configuration {
     pub selector: Selector,
     pub exchange_mode: Mode,
     pub shared_memory: bool,
-    /// Unless it is given, only an executable has one.
-    pub standby_thread: Option<bool>,
     /// Measured for each wire, unless it is given.
     pub link: Option<LinkClass>,
     pub record: Option<Destination>,
@@ -72,15 +69,6 @@ impl EngineBuilder {
     /// off). It needs `MPI_THREAD_MULTIPLE`.
     pub fn progress_thread(self, on: bool) -> Self {
         Self { progress_thread: Some(on), ..self }
-    }
-
-    /// Whether a thread advances operations while the program blocks in an MPI library that cannot
-    /// do so itself (on in an executable, off in a shared library). It needs `MPI_THREAD_MULTIPLE`.
-    ///
-    /// A shared library that turns it on must call [`Engine::stop_thread`](super::Engine::stop_thread)
-    /// before `MPI_Finalize`.
-    pub fn standby_thread(self, on: bool) -> Self {
-        Self { standby_thread: Some(on), ..self }
     }
 
     /// Whether ranks compare each call before it moves data (`COLLECTA_CHECK`; off).
@@ -180,16 +168,8 @@ impl EngineBuilder {
         let link = setting(self.link, "COLLECTA_LINK", "fabric, ethernet or slow", |name| {
             name.parse().ok()
         })?;
-        let (standby_thread, record) = (self.standby_thread, self.destination()?);
-        Ok(Configuration {
-            selector,
-            exchange_mode,
-            shared_memory,
-            standby_thread,
-            link,
-            record,
-            settings,
-        })
+        let record = self.destination()?;
+        Ok(Configuration { selector, exchange_mode, shared_memory, link, record, settings })
     }
 
     /// Checks that the settings given in code are those of the engine that exists.
@@ -211,7 +191,6 @@ impl EngineBuilder {
             ("shared_memory", differs(self.shared_memory, existing.shared_memory)),
             ("link", differs(self.link.map(Some), existing.link)),
             ("progress_thread", differs(self.progress_thread, settings.progress_thread)),
-            ("standby_thread", differs(self.standby_thread.map(Some), existing.standby_thread)),
             ("check", differs(self.check, settings.check)),
             ("stall", differs(self.stall, settings.stall)),
             ("window", differs(self.window, settings.window)),

@@ -186,8 +186,8 @@ fn configure(builder: &EngineBuilder) -> Result<Configuration, Error> {
             "the progress thread needs MPI_THREAD_MULTIPLE; initialize MPI with `mpi::initialize_with_threading(mpi::Threading::Multiple)`",
         ));
     }
-    configuration.settings.advances_inside_mpi =
-        transport::has_progress_hook() || helper_for(&configuration).is_some();
+    configuration.settings.lacks_thread_level =
+        !transport::has_progress_hook() && !allows_any_thread();
     Ok(configuration)
 }
 
@@ -195,8 +195,8 @@ fn helper_for(configuration: &Configuration) -> Option<Helper> {
     if configuration.settings.progress_thread {
         return Some(Helper::Progress);
     }
-    let is_wanted = configuration.standby_thread.unwrap_or_else(transport::stands_in_for_finalize);
-    (is_wanted && allows_any_thread() && !transport::has_progress_hook()).then_some(Helper::Standby)
+    let is_needed = allows_any_thread() && !transport::has_progress_hook();
+    (is_needed && transport::stands_in_for_finalize()).then_some(Helper::Standby)
 }
 
 fn new_engine(world_rank: usize, configuration: Configuration) -> Engine {
@@ -208,21 +208,18 @@ fn new_engine(world_rank: usize, configuration: Configuration) -> Engine {
 
 /// Begins the record, if the settings ask for one.
 fn record(_in_mpi: &InMpi, engine: &Engine, place_in_world: (usize, usize)) -> Result<(), Error> {
+    let Some(destination) = &engine.configuration().record else { return Ok(()) };
     // SAFETY: this thread may call MPI, and the handle is only compared.
     let is_spawned = unsafe {
         let mut parent = ffi::RSMPI_COMM_NULL;
         call!(MPI_Comm_get_parent(&mut parent))?;
         parent != ffi::RSMPI_COMM_NULL
     };
-    engine.configuration().record.iter().try_for_each(|destination| {
-        if is_spawned {
-            // It inherits the folder, and its ranks have the numbers of its parent's.
-            return Ok(());
-        }
-        engine
-            .driver()
-            .begin_recording(|| Recorder::create(destination, place_in_world, Clock::System))
-    })
+    if is_spawned {
+        // It inherits the folder, and its ranks have the numbers of its parent's.
+        return Ok(());
+    }
+    engine.driver().begin_recording(|| Recorder::create(destination, place_in_world, Clock::System))
 }
 
 /// Ends all wires at once, so that none waits for another.

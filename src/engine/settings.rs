@@ -13,8 +13,8 @@ pub(crate) struct Settings {
     /// The most bulk receives that are posted at once, each under its own tag.
     pub tags: u32,
     pub progress_thread: bool,
-    /// Whether operations go on while the program blocks in MPI.
-    pub advances_inside_mpi: bool,
+    /// Whether operations stand still in blocking MPI calls for want of `MPI_THREAD_MULTIPLE`.
+    pub lacks_thread_level: bool,
     pub limits: Limits,
 }
 
@@ -26,7 +26,7 @@ impl Default for Settings {
             window: 64,
             tags: 1024,
             progress_thread: false,
-            advances_inside_mpi: false,
+            lacks_thread_level: true,
             limits: Limits::DEFAULT,
         }
     }

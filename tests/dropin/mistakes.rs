@@ -31,6 +31,12 @@ fn errors_go_to_the_handler_of_the_communicator() {
 }
 
 #[test]
+fn a_handler_may_call_mpi_throw_jump_or_abort() {
+    let outcome = run(Job::new(), 1, &[&compiled("handlers.cc", &[])]);
+    assert_eq!(outcome.code, Some(7), "{outcome}");
+}
+
+#[test]
 fn checking_fails_the_call_itself() {
     let outcome =
         run(Job::new().env("COLLECTA_CHECK", "1"), 2, &[&compiled("mistakes.c", &[]), "two-roots"]);

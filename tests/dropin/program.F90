@@ -8,10 +8,33 @@
 #define BINDING mpi
 #endif
 
-program collectives
+module ending
   use BINDING
   implicit none
-  integer :: rank, ranks, error, i, best(2)
+  integer :: callbacks = 0
+contains
+  ! Runs inside MPI_Finalize. Rank 0 blocks in the split until the others have the sum.
+  subroutine as_mpi_ends(self, key, value, state, error)
+    HANDLE(MPI_Comm) :: self, made
+    HANDLE(MPI_Request) :: request
+    integer :: key, error, rank
+    integer(MPI_ADDRESS_KIND) :: value, state
+    integer, asynchronous, save :: sums(262144) = 1
+    call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
+    if (rank > 0) call sleep(1)
+    call MPI_Iallreduce(MPI_IN_PLACE, sums, size(sums), MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, request, error)
+    if (rank > 0) call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+    call MPI_Comm_split(MPI_COMM_WORLD, 0, 0, made, error)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+    call MPI_Comm_free(made, error)
+    if (sums(size(sums)) > 1) callbacks = callbacks + 1
+  end subroutine
+end module
+
+program collectives
+  use ending
+  implicit none
+  integer :: rank, ranks, error, i, key, best(2)
   integer, asynchronous :: received, own
   integer, allocatable, asynchronous :: everyone(:)
   double precision :: sums(1000)
@@ -51,7 +74,10 @@ program collectives
   call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
   call MPI_Comm_free(reversed, error)
 
+  call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, as_mpi_ends, key, 0_MPI_ADDRESS_KIND, error)
+  call MPI_Comm_set_attr(MPI_COMM_SELF, key, 0_MPI_ADDRESS_KIND, error)
   call MPI_Finalize(error)
+  if (callbacks /= 1) error stop 'callback'
   print '(a, i0, a)', 'rank ', rank, ' is done'
-  if (rank == 0) print '(a)', 'expect: took 6 of 6 collectives'
+  if (rank == 0) print '(a)', 'expect: took 7 of 7 collectives'
 end program

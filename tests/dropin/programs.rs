@@ -1,5 +1,6 @@
 //! Legal programs give the standard's results, and the drop-in takes the calls that it should.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -30,11 +31,24 @@ fn reductions_agree_with_the_operators_of_the_library() {
 }
 
 #[test]
-fn requests_mix_and_advance_inside_the_library() {
+fn requests_mix_with_those_of_the_library() {
     let program = compiled("requests.c", &[]);
     passes(reporting(), 3, &[&program]);
     passes(reporting().env("COLLECTA_SHM", "0"), 2, &[&program]);
     passes(reporting().env("COLLECTA_PROGRESS", "thread"), 2, &[&program]);
+}
+
+#[test]
+fn collectives_advance_inside_any_call_and_operators_stay_on_their_thread() {
+    let (program, folder) = (compiled("progress.c", &[]), tempfile::tempdir().unwrap());
+    let file = folder.path().join("empty");
+    for (shared_memory, any_thread) in [("1", "0"), ("0", "0"), ("1", "1")] {
+        let job = reporting().env("COLLECTA_SHM", shared_memory);
+        let outcome = run(job, 2, &[&program, file.to_str().unwrap(), any_thread]);
+        outcome.assert_success().assert_prints("rank 0 is done").assert_prints("rank 1 is done");
+        // MPICH's files make collectives of their own, so only what is passed on can be foreseen.
+        outcome.assert_prints("collecta: passed on 1: on intercommunicators");
+    }
 }
 
 #[test]
@@ -96,8 +110,8 @@ fn a_record_of_a_program_verifies_and_a_spawned_job_leaves_it_alone() {
     let folder = tempfile::tempdir().unwrap();
     let job = reporting().env("COLLECTA_RECORD", folder.path());
     passes(job.clone(), 2, &[&compiled("communicators.c", &[]), "0"]);
-    let spawned = job.env("LD_PRELOAD", compiled("spawned.c", &["-shared", "-fPIC"]));
-    passes(spawned, 2, &[&compiled("requests.c", &[])]);
+    let spawned = compiled("spawned.c", &["-shared", "-fPIC"]);
+    passes(job, 2, &[&compiled("requests.c", &["-Wl,--no-as-needed", &spawned])]);
     succeed(Command::new(COLLECTA).arg("verify").arg(folder.path()));
     let listed = succeed(Command::new(COLLECTA).arg("show").arg(folder.path()));
     assert!(listed.contains("allreduce") && listed.contains("scan"), "{listed}");
@@ -112,6 +126,21 @@ fn a_program_may_link_the_drop_in() {
             compiled(name, &["-L", folder, &run_path, "-Wl,--no-as-needed", "-lcollecta_mpi"]);
         assert_passes(&reporting().program(2, || program.into(), &[]), 2);
     }
+}
+
+/// Bindings look functions up by name, and would call one that only the drop-in has.
+#[test]
+fn it_defines_no_function_that_the_library_lacks() {
+    let functions_of = |file: &str| {
+        let symbols = succeed(Command::new("nm").args(["-D", "--defined-only", "-j", file]));
+        BTreeSet::from_iter(symbols.lines().filter(|it| it.contains("MPI")).map(String::from))
+    };
+    let loaded = fs::read_to_string("/proc/self/maps").unwrap();
+    let is_mpi = |file: &&str| file.contains("/libmpi.so") || file.contains("/libmpich.so");
+    let theirs = functions_of(loaded.split_whitespace().find(is_mpi).unwrap());
+    let ours = functions_of(LIBRARY.to_str().unwrap());
+    assert!(ours.contains("PMPI_Allreduce"));
+    assert_eq!(Vec::from_iter(ours.difference(&theirs)), Vec::<&String>::new());
 }
 
 #[test]

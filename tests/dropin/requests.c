@@ -1,8 +1,8 @@
-/* The drop-in's requests among the library's own, and progress while the program blocks elsewhere. */
+/* The drop-in's requests among the library's own. */
 
 #include "check.h"
 
-enum { SUM, MESSAGE, NOTHING, REPEATED, IDLE, SENT, REQUESTS, LONG = 1 << 18 };
+enum { SUM, MESSAGE, NOTHING, REPEATED, IDLE, SENT, REQUESTS };
 enum way { WAIT, TEST, STATUS, WAIT_ALL, TEST_ALL, WAIT_ANY, TEST_ANY, WAIT_SOME, TEST_SOME, STATUS_OF_MANY, WAYS };
 
 static int rank, size, before, after;
@@ -81,34 +81,6 @@ static void persistent_calls_start_in_any_order(void) {
     FOR(i, 2) MPI_Request_free(&requests[i]);
 }
 
-/* Rank 0 blocks in the library until the others have the sum, for which they need rank 0. */
-static void progress_inside_the_library(void) {
-    static int ones[LONG], sums[LONG];
-    FOR(i, LONG) ones[i] = 1;
-    FOR(way, 4) {
-        MPI_Request sum, message;
-        MPI_Comm made;
-        TAKEN(MPI_Iallreduce(ones, sums, LONG, MPI_INT, MPI_SUM, WORLD, &sum));
-        if (rank > 0) MPI_Wait(&sum, MPI_STATUS_IGNORE);
-        if (way == 3) MPI_Comm_split(WORLD, 0, 0, &made), MPI_Comm_free(&made);
-        else if (rank == 1) MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
-        else if (rank == 0) {
-            if (way == 0) MPI_Probe(1, 0, WORLD, MPI_STATUS_IGNORE);
-            if (way < 2) MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
-            else MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &message), MPI_Wait(&message, MPI_STATUS_IGNORE);
-        }
-        MPI_Wait(&sum, MPI_STATUS_IGNORE);
-        CHECK(sums[LONG - 1] == size);
-    }
-
-    /* And the other way round: a long message needs its receiver, which is in a collective. */
-    MPI_Request message = MPI_REQUEST_NULL;
-    if (rank == 0) MPI_Irecv(sums, LONG, MPI_INT, 1, 0, WORLD, &message);
-    if (rank == 1) MPI_Ssend(ones, LONG, MPI_INT, 0, 0, WORLD);
-    TAKEN(MPI_Barrier(WORLD));
-    MPI_Wait(&message, MPI_STATUS_IGNORE);
-}
-
 static void many_at_once(void) {
     enum { MANY = 1000 };
     static MPI_Request requests[MANY];
@@ -121,21 +93,12 @@ static void many_at_once(void) {
     }
 }
 
-static int as_mpi_ends(MPI_Comm self, int key, void *value, void *state) {
-    progress_inside_the_library();
-    return MPI_SUCCESS;
-}
-
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     rank = rank_in(WORLD), size = size_of(WORLD);
     before = (rank + size - 1) % size, after = (rank + 1) % size;
     every_way_of_completing();
     persistent_calls_start_in_any_order();
-    progress_inside_the_library();
     many_at_once();
-    int key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, as_mpi_ends, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     return finish();
 }

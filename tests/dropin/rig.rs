@@ -30,10 +30,14 @@ pub fn source(name: &str) -> String {
     format!("{}/tests/dropin/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// The library's compiler for this source: `MPICC`, or its namesake for Fortran.
+/// The library's compiler for this source: `MPICC`, or its namesake for C++ or Fortran.
 fn compiler_for(name: &str) -> PathBuf {
     let mpicc = PathBuf::from(std::env::var_os("MPICC").unwrap_or("mpicc".into()));
-    let wanted = if name.ends_with(".c") { "mpicc" } else { "mpif90" };
+    let wanted = match name.rsplit_once('.').unwrap().1 {
+        "c" => "mpicc",
+        "cc" => "mpicxx",
+        _ => "mpif90",
+    };
     mpicc.with_file_name(mpicc.file_name().unwrap().to_str().unwrap().replace("mpicc", wanted))
 }
 
@@ -42,6 +46,9 @@ pub fn compiled(name: &str, flags: &[&str]) -> String {
     let test = std::thread::current().name().unwrap().replace("::", "-");
     let program = format!("{SCRATCH}/{test}-{name}.out");
     let mut compiler = Command::new(compiler_for(name));
+    // Fortran leaves a file for each module where it is run.
+    let folder = tempfile::tempdir().unwrap();
+    compiler.current_dir(&folder);
     succeed(compiler.arg(source(name)).args(flags).args(["-pthread", "-o", &program]));
     program
 }

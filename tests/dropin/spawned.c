@@ -1,4 +1,4 @@
-/* Preloaded, it makes the job look spawned. Debian's MPICH cannot spawn one. */
+/* Linked into a program, it makes the job look spawned. Debian's MPICH cannot spawn one. */
 
 #include <mpi.h>
 

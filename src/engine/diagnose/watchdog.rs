@@ -193,8 +193,8 @@ impl Watchdog {
 
 /// The likely causes of a peer's silence.
 fn silence(settings: &Settings) -> &'static str {
-    if settings.advances_inside_mpi {
-        return "does not answer; it is computing, blocked outside MPI, or has nothing outstanding";
+    if !settings.lacks_thread_level {
+        return "does not answer; it is computing, blocked, or has nothing outstanding";
     }
     "does not answer; it is computing, has nothing outstanding, or is in a blocking MPI call. Operations stand \
      still there unless MPI was initialized with MPI_THREAD_MULTIPLE: do that, or wait for them before the call"
