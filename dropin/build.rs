@@ -17,11 +17,18 @@ const CONDITIONS: [(&str, &str); 8] = [
     ("has_status_of_many", "MPI_Request_get_status_all"),
 ];
 
-/// Parts of the names of functions that neither block nor call a handler, and that the library may
-/// lack or the drop-in looks up.
-const LEFT_ALONE: [&str; 4] = ["MPI_T_", "f08", "MPIX_Query_", "MPI_Get_library_version"];
-/// Parts of the names of functions that a program may repeat until a peer has acted.
-const REPEATED: [&str; 3] = ["MPI_Improbe", "MPI_Parrived", "MPI_Win_"];
+/// Parts of the names of functions that neither block nor call a handler. The library may lack them,
+/// the drop-in looks them up, or any thread may call them.
+const LEFT_ALONE: [&str; 8] = [
+    "MPI_T_",
+    "f08",
+    "MPIX_Query_",
+    "MPI_Get_library_version",
+    "MPI_Get_version",
+    "MPI_Initialized",
+    "MPI_Finalized",
+    "MPI_Is_thread_main",
+];
 
 /// The functions that return a code, each with the number of its parameters.
 fn declared(header: &str) -> BTreeMap<&str, usize> {
@@ -47,10 +54,9 @@ fn others(header: &str) -> String {
     };
     let mut text = String::new();
     for (name, count) in declared(header) {
-        let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        if !has_stand_in(name) && !is_among(&LEFT_ALONE) {
+        if !has_stand_in(name) && !LEFT_ALONE.iter().any(|part| name.contains(part)) {
             let words = Vec::from_iter((0..count).map(|place| format!("word_{place}"))).join(", ");
-            text += &format!("    {name:?}({words}) polls: {};\n", is_among(&REPEATED));
+            text += &format!("    {name:?}({words});\n");
         }
     }
     format!("others! {{\n{text}}}\n")

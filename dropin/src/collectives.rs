@@ -7,7 +7,7 @@ use collecta::mpi::ffi::{self, MPI_Aint, MPI_Comm, MPI_Datatype, MPI_Op, MPI_Req
 use crate::arguments::Arguments::{self, *};
 use crate::arguments::{Blocks, Share};
 use crate::communicators::{find, why_not_attached};
-use crate::library::{SUCCESS, on_own_behalf, real, stand_in};
+use crate::library::{SUCCESS, bare, on_own_behalf, stand_in};
 use crate::prepare::{Refusal, prepare};
 use crate::report;
 use crate::requests::Request;
@@ -93,7 +93,7 @@ macro_rules! collectives {
         stand_in! {
             fn $($name)+ ($($first: $first_type,)* comm: MPI_Comm $(, $last: $last_type)*) {
                 take(concat!($($name),+), comm, &$arguments, $form)
-                    .unwrap_or_else(|| watched(|| real!($($name)+ ($($first,)* comm $(, $last)*))))
+                    .unwrap_or_else(|| watched(|| bare!($($name)+ ($($first,)* comm $(, $last)*))))
             }
         }
     };

@@ -8,12 +8,11 @@ use std::sync::Arc;
 
 use collecta::mpi::ffi::{self, MPI_Request, MPI_Status};
 
-use crate::library::{SUCCESS, real, stand_in};
+use crate::library::{IN_STATUS, SUCCESS, real, stand_in};
 use crate::packing::with_endless_request;
 use crate::requests::{Request, active_among, find};
 use crate::standby::{advance, polling};
-
-const IN_STATUS: c_int = ffi::MPI_ERR_IN_STATUS as c_int;
+use crate::wait_all::wait_for_theirs;
 
 type Handles = *mut MPI_Request;
 type Statuses = *mut MPI_Status;
@@ -98,18 +97,15 @@ impl Mixed {
     unsafe fn wait_all(&self, count: c_int, statuses: Statuses) -> c_int {
         // SAFETY: the caller's promise.
         unsafe {
-            let (mut theirs_ended, mut code) =
-                (c_int::from(self.ours.len() == count as usize), SUCCESS);
-            // Some of the library's requests advance only when tested, and a peer may need them to.
-            for (_, request) in &self.ours {
-                while theirs_ended == 0 && code == SUCCESS && !request.has_ended() {
-                    code =
-                        real!("MPI_Testall"(count, self.handles, &raw mut theirs_ended, statuses));
-                }
-            }
-            if theirs_ended == 0 && code == SUCCESS {
-                code = wait_for_theirs(count, self.handles, statuses);
-            }
+            let mut left = self.ours.iter().peekable();
+            let is_busy = || {
+                while left.next_if(|(_, request)| request.has_ended()).is_some() {}
+                left.peek().is_some() || advance()
+            };
+            let code = match self.ours.len() == count as usize {
+                true => SUCCESS,
+                false => wait_for_theirs(count, self.handles, statuses, is_busy),
+            };
             self.settle_all(count, statuses, code)
         }
     }
@@ -197,15 +193,6 @@ impl Mixed {
     }
 }
 
-#[inline(always)]
-unsafe fn wait_for_theirs(count: c_int, handles: Handles, statuses: Statuses) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe {
-        polling(|flag| real!("MPI_Testall"(count, handles, flag, statuses)))
-            .unwrap_or_else(|| real!("MPI_Waitall"(count, handles, statuses)))
-    }
-}
-
 /// Makes a status the empty one.
 #[inline]
 unsafe fn clear(status: Statuses) {
@@ -268,7 +255,7 @@ stand_in! {
 
     fn "MPI_Waitall"(count: c_int, handles: Handles, statuses: Statuses) {
         match Mixed::new(count, handles, Then::Complete) {
-            mixed if mixed.ours.is_empty() => wait_for_theirs(count, handles, statuses),
+            mixed if mixed.ours.is_empty() => wait_for_theirs(count, handles, statuses, advance),
             mixed => mixed.wait_all(count, statuses),
         }
     }

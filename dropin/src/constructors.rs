@@ -12,7 +12,7 @@ use collecta::mpi::topology::SimpleCommunicator;
 
 use crate::communicators::{self, find};
 use crate::fault::Fault;
-use crate::library::{SUCCESS, is_own_call, on_own_behalf, real, stand_in};
+use crate::library::{SUCCESS, bare, is_own_call, on_own_behalf, stand_in};
 use crate::standby::watched;
 
 /// Attaches `made` if `parent` is attached, which is so on all ranks or on none.
@@ -48,7 +48,7 @@ macro_rules! constructors {
         stand_in! {$(
             $(#[$condition])?
             fn $name($($parameter: $type),*) {
-                match watched(|| real!($name($($parameter),*))) {
+                match watched(|| bare!($name($($parameter),*))) {
                     SUCCESS => $adopt($name, $parent, *$made),
                     code => code,
                 }
@@ -106,10 +106,10 @@ unsafe fn release(comm: *mut MPI_Comm, free: impl FnOnce() -> c_int) -> c_int {
 
 stand_in! {
     fn "MPI_Comm_free"(comm: *mut MPI_Comm) {
-        release(comm, || real!("MPI_Comm_free"(comm)))
+        release(comm, || bare!("MPI_Comm_free"(comm)))
     }
 
     fn "MPI_Comm_disconnect"(comm: *mut MPI_Comm) {
-        release(comm, || real!("MPI_Comm_disconnect"(comm)))
+        release(comm, || bare!("MPI_Comm_disconnect"(comm)))
     }
 }

@@ -1,25 +1,43 @@
-//! Puts the program's error handler off until the library has returned.
+//! Puts a callback of the program's off until the library has returned.
 //!
-//! At `MPI_THREAD_MULTIPLE`, MPICH calls a handler with its locks held. One that calls MPI, throws or
-//! jumps would end the job, though the program never asked for that level.
+//! At `MPI_THREAD_MULTIPLE`, MPICH holds its locks while it calls an error handler, or cancels or frees
+//! a generalized request. A callback that calls MPI, throws or jumps would end the job, though the
+//! program never asked for that level.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
-/// Calls a handler. It is given the code that the library has returned, and gives the one to return.
+/// Makes the call. It is given the code that the library has returned, and gives the one to return.
 pub type Deferred = Box<dyn FnOnce(c_int) -> c_int>;
 
 struct ThreadState {
     is_in_library: Cell<bool>,
-    deferred: Cell<Option<Deferred>>,
+    /// The length of `deferred`, which is quicker to ask.
+    waiting: Cell<usize>,
+    deferred: Cell<Vec<Deferred>>,
 }
 
 thread_local! {
     /// With a destructor it could not be used as the process exits, where programs finalize MPI.
     static STATE: ManuallyDrop<ThreadState> = const {
-        ManuallyDrop::new(ThreadState { is_in_library: Cell::new(false), deferred: Cell::new(None) })
+        ManuallyDrop::new(ThreadState {
+            is_in_library: Cell::new(false),
+            waiting: Cell::new(0),
+            deferred: Cell::new(Vec::new()),
+        })
     };
+}
+
+impl ThreadState {
+    /// The first `outer` belong to the calls that this one is nested in.
+    #[cold]
+    fn run_deferred(&self, outer: usize, code: c_int) -> c_int {
+        let mut own = self.deferred.take();
+        self.deferred.set(Vec::from_iter(own.drain(..outer)));
+        self.waiting.set(outer);
+        own.into_iter().fold(code, |code, callback| callback(code))
+    }
 }
 
 /// Runs `body` with the flag set, and puts that back even if a callback throws.
@@ -36,15 +54,16 @@ pub fn with_flag<R>(flag: &Cell<bool>, body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// Makes a call of the library, and then that of the handler, if there was an error.
+/// Makes a call of the library, and then those that were deferred during it.
 #[inline(always)]
 pub fn in_library(call: impl FnOnce() -> c_int) -> c_int {
     if cfg!(has_progress_hook) {
         return call();
     }
     STATE.with(|state| {
+        let outer = state.waiting.get();
         let code = with_flag(&state.is_in_library, call);
-        state.deferred.take().map_or(code, |handler| handler(code))
+        if state.waiting.get() > outer { state.run_deferred(outer, code) } else { code }
     })
 }
 
@@ -53,13 +72,17 @@ pub fn is_in_library() -> bool {
     STATE.with(|state| state.is_in_library.get())
 }
 
-/// Gives a handler that has to run at once: this one if the call did not pass the drop-in, or the
-/// earlier one of a call that raises two errors.
+/// Gives the callback back if it has to run at once, because the call did not pass the drop-in.
 #[cfg(not(has_progress_hook))]
-pub fn defer(handler: Deferred) -> Option<Deferred> {
-    if is_in_library() {
-        STATE.with(|state| state.deferred.replace(Some(handler)))
-    } else {
-        Some(handler)
+pub fn defer(callback: Deferred) -> Option<Deferred> {
+    if !is_in_library() {
+        return Some(callback);
     }
+    STATE.with(|state| {
+        let mut all = state.deferred.take();
+        all.push(callback);
+        state.waiting.set(all.len());
+        state.deferred.set(all);
+    });
+    None
 }

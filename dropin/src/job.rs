@@ -33,6 +33,12 @@ fn switch(name: &str) -> Result<bool, Fault> {
     }
 }
 
+/// Whether the program keeps below the library's `MPI_THREAD_MULTIPLE`.
+pub fn has_raised_level() -> bool {
+    // SAFETY: it is a constant.
+    GRANTED.get().is_some_and(|&level| level < unsafe { ffi::RSMPI_THREAD_MULTIPLE })
+}
+
 fn wants_progress_thread() -> bool {
     variable("COLLECTA_PROGRESS").eq_ignore_ascii_case("thread")
 }
@@ -100,7 +106,7 @@ unsafe fn start_engine() -> Result<(), Fault> {
         let engine = ENGINE.get_or_init(|| world.engine().clone());
         let alone = engine.attach(&SimpleCommunicator::self_comm())?;
         if !cfg!(has_progress_hook) && !wants_progress_thread() {
-            standby::start(engine, GRANTED.get() == Some(&{ ffi::RSMPI_THREAD_MULTIPLE }))?;
+            standby::start(engine, !has_raised_level())?;
         }
         communicators::add(ffi::RSMPI_COMM_WORLD, world);
         communicators::add(ffi::RSMPI_COMM_SELF, alone);
@@ -174,7 +180,9 @@ stand_in! {
         begin("MPI_Init", || match level_for(ffi::RSMPI_THREAD_SINGLE) {
             level if level == ffi::RSMPI_THREAD_SINGLE => real!("MPI_Init"(count, words)),
             level => {
-                GRANTED.get_or_init(|| ffi::RSMPI_THREAD_SINGLE);
+                // This is how a program that calls `MPI_Init` is given threads on MPICH.
+                let has_threads = variable("MPIR_CVAR_DEFAULT_THREAD_LEVEL") == "MPI_THREAD_MULTIPLE";
+                GRANTED.get_or_init(|| if has_threads { level } else { ffi::RSMPI_THREAD_SINGLE });
                 let mut provided: c_int = 0;
                 real!("MPI_Init_thread"(count, words, level, &raw mut provided))
             }

@@ -10,13 +10,13 @@
 //! | Modules, each using only those above it | Job |
 //! |---|---|
 //! | `deferral`, `library`, `linkage`, `fault`, `report` | The MPI library; errors; what was passed on, and why |
-//! | `standby` | Progress inside a library that has no hook for it |
+//! | `standby`, `wait_all` | Progress while the program waits for the library |
 //! | `held`, `datatype`, `packing`, `memory`, `side` | A caller's buffer as the bytes that collecta moves |
 //! | `topology`, `communicators` | The `Comm` of each MPI communicator |
 //! | `running`, `native`, `fold`, `arguments`, `call`, `prepare` | One collective, from its arguments to its result |
 //! | `requests` | Nonblocking and persistent calls |
 //! | `job`, `constructors`, `collectives`, `completion` | The functions that the program calls |
-//! | `messages`, `handlers`, `farewells`, `others` | The rest of them, where there is no hook |
+//! | `messages`, `handlers`, `generalized`, `farewells`, `others` | The rest of them, where there is no hook |
 
 mod arguments;
 mod call;
@@ -30,6 +30,8 @@ mod deferral;
 mod farewells;
 mod fault;
 mod fold;
+#[cfg(not(has_progress_hook))]
+mod generalized;
 #[cfg(not(has_progress_hook))]
 mod handlers;
 mod held;
@@ -50,3 +52,4 @@ mod running;
 mod side;
 mod standby;
 mod topology;
+mod wait_all;

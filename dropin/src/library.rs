@@ -11,6 +11,7 @@ use collecta::mpi::ffi::{self, MPI_Datatype, MPI_Op};
 use crate::deferral::with_flag;
 
 pub const SUCCESS: c_int = ffi::MPI_SUCCESS as c_int;
+pub const IN_STATUS: c_int = ffi::MPI_ERR_IN_STATUS as c_int;
 
 unsafe extern "C" {
     #[link_name = "collecta_in_place"]
@@ -55,17 +56,26 @@ pub(crate) use stand_in;
 /// Calls the library's own function of a name that the drop-in defines too. It needs an `unsafe`
 /// block, and arguments of exactly the function's types.
 macro_rules! real {
+    ($($call:tt)+) => { $crate::deferral::in_library(|| $crate::library::bare!($($call)+)) };
+}
+pub(crate) use real;
+
+/// As [`real`], for a caller that sees to what is [deferred](crate::deferral).
+macro_rules! bare {
     (@any $argument:expr) => { _ };
     (@named $($name:literal)+ ($($argument:expr),*)) => {{
         static FUNCTION: $crate::library::Function =
             $crate::library::Function::named(concat!($($name,)+ "\0"));
-        let function: unsafe extern "C-unwind" fn($(real!(@any $argument)),*) -> ::std::ffi::c_int =
-            ::std::mem::transmute_copy(&FUNCTION.address());
-        $crate::deferral::in_library(|| function($($argument),*))
+        let function: unsafe extern "C-unwind" fn(
+            $($crate::library::bare!(@any $argument)),*
+        ) -> ::std::ffi::c_int = ::std::mem::transmute_copy(&FUNCTION.address());
+        function($($argument),*)
     }};
-    ($($name:literal)+ ($($argument:expr),*)) => { real!(@named "P" $($name)+ ($($argument),*)) };
+    ($($name:literal)+ ($($argument:expr),*)) => {
+        $crate::library::bare!(@named "P" $($name)+ ($($argument),*))
+    };
 }
-pub(crate) use real;
+pub(crate) use bare;
 
 /// A function of the library, looked up at its first call.
 pub struct Function {

@@ -3,17 +3,14 @@
 //! They are passed on as they are, but [watched](crate::standby), and with their handlers
 //! [deferred](crate::deferral).
 
-use crate::library::{real, stand_in};
-use crate::standby::{advance, watched};
+use crate::library::{bare, stand_in};
+use crate::standby::watched;
 
 /// Each argument is an integer or a pointer, which both travel as one word.
 macro_rules! others {
-    ($($name:literal($($word:ident),*) polls: $polls:literal;)*) => {stand_in! {$(
+    ($($name:literal($($word:ident),*);)*) => {stand_in! {$(
         fn $name($($word: usize),*) {
-            if $polls {
-                advance();
-            }
-            watched(|| real!($name($($word),*)))
+            watched(|| bare!($name($($word),*)))
         }
     )*}};
 }

@@ -1,6 +1,6 @@
 //! Progress while the program is inside a library that has no hook for it.
 //!
-//! Where a call has a form that tests, the program's own thread polls. Others, such as those on
+//! In sends, receives, probes and waits the program's own thread polls. Others, such as those on
 //! windows and files, are *watched*: a thread steps in while one blocks. Below `MPI_THREAD_MULTIPLE`
 //! it works only then, because the library may run the program's callbacks on any thread that calls it.
 
@@ -14,7 +14,7 @@ use std::time::Duration;
 use collecta::Engine;
 use collecta::mpi::ffi;
 
-use crate::deferral::is_in_library;
+use crate::deferral::{in_library, is_in_library};
 use crate::fault::Fault;
 use crate::library::{SUCCESS, is_own_call, lock, on_own_behalf};
 
@@ -23,6 +23,7 @@ const PATIENCE: Duration = Duration::from_millis(5);
 /// It then naps for this long after each burst of polls, since it may share its core.
 const NAP: Duration = Duration::from_millis(1);
 const BURST: usize = 16;
+const CALLS_PER_POLL: usize = 8;
 
 static STANDBY: OnceLock<(Engine, Thread)> = OnceLock::new();
 /// Taken to end the thread.
@@ -35,6 +36,7 @@ static UNATTENDED: AtomicUsize = AtomicUsize::new(0);
 static WATCHED: AtomicUsize = AtomicUsize::new(0);
 /// Changes whenever the program shows that it is not blocked.
 static ACTIVITY: AtomicUsize = AtomicUsize::new(0);
+static SHORT_CALLS: AtomicUsize = AtomicUsize::new(0);
 static IS_HELPING: AtomicBool = AtomicBool::new(false);
 
 /// Starts the thread. If the program allows any thread, another may start a collective at any time
@@ -122,17 +124,33 @@ pub fn polling(mut test: impl FnMut(*mut c_int) -> c_int) -> Option<c_int> {
     None
 }
 
-/// Makes a call of the library that may block, and has no form that tests.
+/// Makes a [bare](crate::library::bare) call of the library that may block.
 #[inline(always)]
-pub fn watched<R>(call: impl FnOnce() -> R) -> R {
-    let _watch = is_needed().then(|| {
-        WATCHED.fetch_add(1, SeqCst);
-        Watch
-    });
-    call()
+pub fn watched(call: impl FnOnce() -> c_int) -> c_int {
+    let watch = is_needed().then(Watch::begin);
+    // The watch must have ended when a handler runs, which may never return.
+    in_library(|| {
+        let _watch = watch;
+        call()
+    })
 }
 
-struct Watch;
+struct Watch {
+    /// Inside a callback this thread may hold a lock of the library's.
+    is_nested: bool,
+}
+
+impl Watch {
+    fn begin() -> Self {
+        let is_nested = is_in_library();
+        // A program may repeat short calls until a peer has acted, and so never block.
+        if !is_nested && SHORT_CALLS.fetch_add(1, Relaxed).is_multiple_of(CALLS_PER_POLL) {
+            advance();
+        }
+        WATCHED.fetch_add(1, SeqCst);
+        Self { is_nested }
+    }
+}
 
 impl Drop for Watch {
     fn drop(&mut self) {
@@ -140,8 +158,7 @@ impl Drop for Watch {
             return;
         }
         note_activity();
-        // Inside a callback this thread may hold a lock of the library's, for which the other waits.
-        while IS_HELPING.load(SeqCst) && !is_in_library() {
+        while !self.is_nested && IS_HELPING.load(SeqCst) {
             thread::yield_now();
         }
     }

@@ -19,6 +19,11 @@ static void on_comm(MPI_Comm *comm, int *, ...) {
 
 static void on_window(MPI_Win *window, int *, ...) { MPI_Win_set_errhandler(*window, MPI_ERRORS_RETURN), calls++; }
 static void on_file(MPI_File *file, int *, ...) { MPI_File_set_errhandler(*file, MPI_ERRORS_RETURN), calls++; }
+static void logs(MPI_File *, int *, ...) {
+    MPI_File log;
+    calls += MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &log) == MPI_SUCCESS;
+    MPI_File_close(&log);
+}
 static void throws(MPI_Comm *, int *code, ...) { throw *code; }
 static void jumps(MPI_Comm *, int *, ...) { longjmp(before_the_error, 1); }
 static void aborts(MPI_Comm *comm, int *, ...) { MPI_Abort(*comm, 7); }
@@ -57,6 +62,16 @@ int main(int argc, char **argv) {
     MPI_File_open(MPI_COMM_SELF, "/no/such/file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
     CHECK(calls == 2);
     MPI_Win_free(&window);
+
+#ifdef MPICH
+    // This call raises its error twice.
+    MPI_Request request;
+    MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_create_errhandler(logs, &handler), MPI_File_set_errhandler(file, handler);
+    MPI_File_iread(file, &exposed, 1, MPI_BYTE, &request);
+    CHECK(calls > 2);
+    calls = 2;
+#endif
 
     handle_by(throws);
     try { send_to_nobody(); } catch (int) { calls++; }

@@ -48,8 +48,17 @@ static void with_a_handler(void) {
     TAKEN(PERSISTENT(Barrier)(comm, MPI_INFO_NULL, requests));
     if (rank == 0) {
         MPI_Start(requests);
+        /* No message will come, and the barrier is pending meanwhile. */
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        CHECK(class_of(MPI_Recv(data, -1, MPI_INT, 1, 0, WORLD, statuses)) == MPI_ERR_COUNT);
+        MPI_Request messages[2];
+        MPI_Irecv(data, 1, MPI_INT, 1, 1, WORLD, &messages[0]), MPI_Irecv(data + 1, 1, MPI_INT, 1, 2, WORLD, &messages[1]);
+        CHECK(class_of(MPI_Waitall(2, messages, statuses)) == MPI_ERR_IN_STATUS);
+        CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && class_of(statuses[1].MPI_ERROR) == MPI_ERR_TRUNCATE);
         FAILS(MPI_ERR_REQUEST, MPI_Start(requests));
         FAILS(MPI_ERR_REQUEST, MPI_Request_free(requests));
+    } else {
+        FOR(i, 2) MPI_Send(data, 1 + i, MPI_INT, 0, 1 + i, WORLD);
     }
     TAKEN(MPI_Barrier(comm));
     if (rank == 1) MPI_Start(requests);

@@ -8,11 +8,38 @@
 #define BINDING mpi
 #endif
 
-module ending
+module callbacks
   use BINDING
   implicit none
-  integer :: callbacks = 0
+  integer :: called = 0
+#ifndef F08
+  integer :: generalized
+#endif
 contains
+#ifndef F08
+  subroutine on_query(state, status, error)
+    integer(MPI_ADDRESS_KIND) :: state
+    integer :: status(MPI_STATUS_SIZE), error
+    status = 0
+    error = MPI_SUCCESS
+  end subroutine
+
+  subroutine on_free(state, error)
+    integer(MPI_ADDRESS_KIND) :: state
+    integer :: error
+    if (state /= 41) error stop 'state'
+    call MPI_Comm_set_name(MPI_COMM_SELF, 'freed', error)
+    called = called + 10
+  end subroutine
+
+  subroutine on_cancel(state, is_complete, error)
+    integer(MPI_ADDRESS_KIND) :: state
+    logical :: is_complete
+    integer :: error
+    if (.not. is_complete) call MPI_Grequest_complete(generalized, error)
+  end subroutine
+#endif
+
   ! Runs inside MPI_Finalize. Rank 0 blocks in the split until the others have the sum.
   subroutine as_mpi_ends(self, key, value, state, error)
     HANDLE(MPI_Comm) :: self, made
@@ -27,12 +54,12 @@ contains
     call MPI_Comm_split(MPI_COMM_WORLD, 0, 0, made, error)
     call MPI_Wait(request, MPI_STATUS_IGNORE, error)
     call MPI_Comm_free(made, error)
-    if (sums(size(sums)) > 1) callbacks = callbacks + 1
+    if (sums(size(sums)) > 1) called = called + 1
   end subroutine
 end module
 
 program collectives
-  use ending
+  use callbacks
   implicit none
   integer :: rank, ranks, error, i, key, best(2)
   integer, asynchronous :: received, own
@@ -74,10 +101,19 @@ program collectives
   call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
   call MPI_Comm_free(reversed, error)
 
+#ifndef F08
+  call MPI_Grequest_start(on_query, on_free, on_cancel, 41_MPI_ADDRESS_KIND, generalized, error)
+  requests(1) = generalized
+  call MPI_Cancel(requests(1), error)
+  call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
+  if (called /= 10) error stop 'generalized request'
+  called = 0
+#endif
+
   call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, as_mpi_ends, key, 0_MPI_ADDRESS_KIND, error)
   call MPI_Comm_set_attr(MPI_COMM_SELF, key, 0_MPI_ADDRESS_KIND, error)
   call MPI_Finalize(error)
-  if (callbacks /= 1) error stop 'callback'
+  if (called /= 1) error stop 'callback'
   print '(a, i0, a)', 'rank ', rank, ' is done'
   if (rank == 0) print '(a)', 'expect: took 7 of 7 collectives'
 end program

@@ -7,8 +7,8 @@
 enum { LONG = 1 << 18 };
 /* The calls up to REPEATED_PROBE need no thread of the drop-in's. */
 enum call {
-    RECEIVE, SEND, SWAP, PROBE, MATCHED_PROBE, WAIT, WAIT_ALL, WAIT_ANY, WAIT_SOME, REPEATED_TEST, REPEATED_PROBE,
-    SWAP_IN_PLACE, DETACH, SPLIT, INTERCOMMUNICATOR, OPEN, FENCE, LOCK, REPEATED_WINDOW_TEST, CALLS
+    RECEIVE, SEND, PROBE, MATCHED_PROBE, WAIT, WAIT_ALL, WAIT_ANY, WAIT_SOME, REPEATED_TEST, REPEATED_PROBE,
+    SWAP, REPEATED_SWAP, DETACH, SPLIT, INTERCOMMUNICATOR, OPEN, FENCE, LOCK, REPEATED_WINDOW_TEST, CALLS
 };
 
 static int rank, ones[LONG], sums[LONG], spare[LONG];
@@ -26,7 +26,7 @@ static void meet_in(enum call call) {
     MPI_File file;
     MPI_Group everyone, other;
     void *buffer;
-    if (rank == 1 && call <= REPEATED_PROBE && call != SEND && call != SWAP) {
+    if (rank == 1 && call <= REPEATED_PROBE && call != SEND) {
         MPI_Send(&rank, 1, MPI_INT, 0, 7, WORLD);
         return;
     } else if (rank == 1 && (call == SEND || call == DETACH)) {
@@ -41,7 +41,7 @@ static void meet_in(enum call call) {
     case PROBE: MPI_Probe(1, 7, WORLD, &status); /* Falls through. */
     case RECEIVE: MPI_Recv(&received, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status); break;
     case SWAP: MPI_Sendrecv(&rank, 1, MPI_INT, peer, 7, &received, 1, MPI_INT, peer, 7, WORLD, &status); break;
-    case SWAP_IN_PLACE: received = rank, MPI_Sendrecv_replace(&received, 1, MPI_INT, peer, 7, peer, 7, WORLD, &status); break;
+    case REPEATED_SWAP: do received = rank, MPI_Sendrecv_replace(&received, 1, MPI_INT, peer, 7, peer, 7, WORLD, &status); while (received < 0); break;
     case MATCHED_PROBE: MPI_Mprobe(1, 7, WORLD, &message, &status), MPI_Mrecv(&received, 1, MPI_INT, &message, &status); break;
     case WAIT: MPI_Wait(&request, &status); break;
     case WAIT_ALL: MPI_Waitall(1, &request, &status); break;
@@ -80,8 +80,13 @@ static void sum_across(enum call call) {
     MPI_Request sum;
     if (call == LOCK && rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
     TAKEN(MPI_Barrier(WORLD));
-    if (rank == 1) usleep(20000);
+    if (rank == 1 && call != REPEATED_SWAP) usleep(20000);
     TAKEN(MPI_Iallreduce(ones, sums, LONG, MPI_INT, MPI_SUM, WORLD, &sum));
+    /* Until then it answers each of rank 0's swaps at once, with "not yet". */
+    for (int has_sum = rank == 0 || call != REPEATED_SWAP, swaps = 0; !has_sum; CHECK(swaps++ < 5000)) {
+        MPI_Sendrecv_replace(&(int){-1}, 1, MPI_INT, 0, 7, 0, 7, WORLD, MPI_STATUS_IGNORE);
+        MPI_Test(&sum, &has_sum, MPI_STATUS_IGNORE);
+    }
     if (rank == 1) MPI_Wait(&sum, MPI_STATUS_IGNORE);
     meet_in(call);
     MPI_Wait(&sum, MPI_STATUS_IGNORE);

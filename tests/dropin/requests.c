@@ -81,6 +81,51 @@ static void persistent_calls_start_in_any_order(void) {
     FOR(i, 2) MPI_Request_free(&requests[i]);
 }
 
+static int queries, frees;
+static MPI_Request generalized;
+
+static int on_query(void *state, MPI_Status *status) {
+    queries++, status->MPI_SOURCE = status->MPI_TAG = 5;
+    return MPI_Status_set_cancelled(status, 1);
+}
+
+static int on_free(void *type) { return frees++, MPI_Type_free(type); }
+static int on_cancel(void *state, int is_complete) { return is_complete ? MPI_ERR_OTHER : MPI_Grequest_complete(generalized); }
+
+/* Over 64 requests of every kind, while a collective is pending inside the array or beside it. */
+static void a_long_wait_for_all(void) {
+    enum { OURS, REPEATED_MESSAGE, LIBRARY_SUM, GENERALIZED, FIRST_MESSAGE, ALL = FIRST_MESSAGE + 80, PAIRS = 1 << 15 };
+    static int pairs[PAIRS][2];
+    MPI_Request requests[ALL], barrier;
+    MPI_Status statuses[ALL];
+    int values[ALL];
+    FOR(is_inside, 2) {
+        MPI_Datatype freed;
+        MPI_Type_contiguous(2, MPI_INT, &freed);
+        MPI_Grequest_start(on_query, on_free, on_cancel, &freed, &generalized);
+        requests[GENERALIZED] = generalized, queries = frees = 0;
+        CHECK(MPI_Cancel(&requests[GENERALIZED]) == MPI_SUCCESS);
+        PASSED(PERSISTENT(Allreduce)(MPI_IN_PLACE, pairs, PAIRS, MPI_2INT, MPI_MAXLOC, WORLD, MPI_INFO_NULL, &requests[LIBRARY_SUM]));
+        MPI_Recv_init(values, 1, MPI_INT, before, 0, WORLD, &requests[REPEATED_MESSAGE]);
+        pairs[0][0] = pairs[0][1] = rank;
+        MPI_Startall(2, &requests[REPEATED_MESSAGE]);
+        if (rank == size - 1) usleep(20000);
+        TAKEN(MPI_Ibarrier(WORLD, &barrier));
+        requests[OURS] = is_inside ? barrier : MPI_REQUEST_NULL;
+        for (int i = FIRST_MESSAGE; i < ALL; i += 2) {
+            MPI_Irecv(&values[i], 1, MPI_INT, before, i, WORLD, &requests[i]);
+            MPI_Isend(&rank, 1, MPI_INT, after, i, WORLD, &requests[i + 1]);
+        }
+        MPI_Send(&rank, 1, MPI_INT, after, 0, WORLD);
+        CHECK(MPI_Waitall(ALL, requests, statuses) == MPI_SUCCESS);
+        if (!is_inside) MPI_Wait(&barrier, MPI_STATUS_IGNORE);
+        for (int i = FIRST_MESSAGE; i < ALL; i += 2) CHECK(values[i] == before && statuses[i].MPI_TAG == i);
+        CHECK(values[0] == before && pairs[0][1] == size - 1 && statuses[GENERALIZED].MPI_TAG == 5);
+        CHECK(queries == 1 && frees == 1 && freed == MPI_DATATYPE_NULL);
+        MPI_Request_free(&requests[REPEATED_MESSAGE]), MPI_Request_free(&requests[LIBRARY_SUM]);
+    }
+}
+
 static void many_at_once(void) {
     enum { MANY = 1000 };
     static MPI_Request requests[MANY];
@@ -99,6 +144,7 @@ int main(int argc, char **argv) {
     before = (rank + size - 1) % size, after = (rank + 1) % size;
     every_way_of_completing();
     persistent_calls_start_in_any_order();
+    a_long_wait_for_all();
     many_at_once();
     return finish();
 }
