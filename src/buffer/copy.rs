@@ -5,17 +5,22 @@
 const LONGER_THAN_CACHES: usize = 8 << 20;
 /// Pieces this short are copied without the processor's string instruction.
 const PIECE: usize = 2 << 10;
+pub(crate) const SLOW_LEAD: usize = 32;
+
+/// On AMD the string instruction, which the kernel uses too, takes 15 times as long when the target
+/// is just ahead of the source in the page, as the second of two allocations is.
+#[inline]
+pub(crate) fn is_just_ahead(source: usize, target: usize) -> bool {
+    (1..SLOW_LEAD).contains(&(target.wrapping_sub(source) % 4096))
+}
 
 /// # Panics
 /// If the lengths differ.
 #[inline]
 pub(crate) fn copy(from: &[u8], to: &mut [u8]) {
-    let lead = to.as_ptr().addr().wrapping_sub(from.as_ptr().addr()) % 4096;
     if from.len() >= LONGER_THAN_CACHES {
         stream(from, to);
-    } else if from.len() > PIECE && (1..32).contains(&lead) {
-        // On AMD the string instruction takes 15 times as long when the target is just ahead of the source
-        // in the page, as the second of two allocations is.
+    } else if from.len() > PIECE && is_just_ahead(from.as_ptr().addr(), to.as_ptr().addr()) {
         from.chunks(PIECE)
             .zip(to.chunks_mut(PIECE))
             .for_each(|(from, to)| to.copy_from_slice(from));

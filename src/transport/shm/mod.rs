@@ -27,7 +27,7 @@ const LARGEST_QUEUE: usize = 512 << 10;
 const SMALLEST_QUEUE: usize = 16 << 10;
 const LONGEST_EAGER: usize = 128 << 10;
 /// Below this a system call costs more than the second copy.
-const SHORTEST_PULL: usize = 64 << 10;
+const SHORTEST_PULL: usize = 128 << 10;
 
 /// The bytes of each queue on a node of `processes`, or `None` if they would not fit in `room`.
 pub(crate) fn queue_len(processes: usize, room: usize) -> Option<usize> {
@@ -50,6 +50,7 @@ pub(crate) struct Lane {
     reads: Timings,
     /// Whether the system has so far let this process read the peer's memory.
     readable: bool,
+    reader: pull::Reader,
     link: Link,
     bell: Option<Bell>,
     /// The button that the peer presses, until [`Lanes`] takes it.
@@ -90,6 +91,7 @@ impl Lane {
             pacing,
             reads: Timings::default(),
             readable: true,
+            reader: pull::Reader::default(),
             link,
             bell: None,
             button: None,
@@ -230,7 +232,7 @@ impl Lanes {
     /// Reads an offered message from its sender's memory. Returns whether `into` now holds it.
     pub fn pull(&mut self, lane: u32, origin: &Origin, into: &mut [u8]) -> bool {
         let lane = &mut self.all[lane as usize];
-        let read = lane.readable && origin.read(into);
+        let read = lane.readable && lane.reader.read(origin, into);
         // A sender whose operation fails keeps the message until its withdrawal is in this queue.
         // So if none is there after the read, the read saw the message.
         fence(Ordering::SeqCst);
