@@ -56,6 +56,7 @@ impl Job {
         prefers_thread: bool,
         body: impl FnOnce(&Job) -> Result,
     ) -> Result {
+        super::alignment::turn_on();
         let asked = thread_is_asked();
         let wanted = asked.unwrap_or(prefers_thread);
         let level = if wanted { Threading::Multiple } else { Threading::Single };
@@ -128,7 +129,7 @@ impl Job {
         std::panic::resume_unwind(Box::new(error))
     }
 
-    /// The engine stands still inside MPI's calls, so nothing may be left for it to do.
+    /// The engine may stand still inside MPI's calls, so nothing may be left for it to do.
     fn drain(&self) {
         self.comm.engine().drain().unwrap_or_else(|error| self.abort(error));
     }

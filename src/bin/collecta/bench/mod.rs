@@ -1,5 +1,6 @@
 //! `collecta bench`, and the means of measuring that `tune` shares.
 
+mod alignment;
 mod buffers;
 mod case;
 mod compare;
