@@ -101,6 +101,15 @@ impl Error {
     }
 }
 
+/// `role` is what the caller names the rank as, such as "root".
+#[inline]
+pub(crate) fn check_rank(role: &str, rank: mpi::Rank, ranks: mpi::Rank) -> Result<(), Error> {
+    if (0..ranks).contains(&rank) {
+        return Ok(());
+    }
+    Err(Error::argument(format_args!("{role} {rank} is not one of the {ranks} ranks")))
+}
+
 /// The form `{:#}` leaves the file and line out.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -26,8 +26,9 @@
 //!   [progress thread](EngineBuilder::progress_thread), and so does a blocking MPI call on Open MPI
 //!   or under [`mpi::Threading::Multiple`]. Elsewhere wait, or call [`Engine::drain`], before one.
 //! - Once an operation has completed on a rank, no peer's side of it needs that rank's engine.
-//! - Dropping an [`Op`] neither blocks nor cancels. Finalizing MPI first completes all of them.
-//! - A call with a bad argument keeps its place and sends no data. It fails the operation on the
+//! - Dropping an [`Op`] never blocks, and cancels only a receive. Finalizing MPI first completes all
+//!   the others.
+//! - A collective with a bad argument keeps its place and sends no data. It fails the operation on the
 //!   ranks that wait for it, and the communicator stays usable.
 //! - An [`op::ordered`] operator is applied in rank order. An allreduce gives the same bits on all
 //!   ranks.
@@ -38,6 +39,7 @@
 //! | For | See |
 //! |---|---|
 //! | MPI's collectives | [`Comm`], [`buffer`], [`op`] |
+//! | Messages | [`Comm::send`], [`Comm::recv`] |
 //! | Borrowed slices | [`Engine::scope`] |
 //! | Irregular communication | [`exchange`], [`Shuffle`], [`Ghosts`] |
 //! | Structured communication | [`Grid`], [`Neighbors`], [`Halo`] |

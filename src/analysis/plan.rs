@@ -12,6 +12,7 @@ const MAX_STEPS_OF_ONE_RANK: usize = 4_000_000;
 /// if it has a step per rank.
 const TRIAL_RANKS: usize = 4096;
 const ALL_STEPS: &str = "steps over all ranks";
+const OWN_STEPS: &str = "steps on one rank";
 
 pub(super) fn check_steps(steps: usize) -> Result<(), AnalysisError> {
     AnalysisError::check_limit(steps, MAX_STEPS, ALL_STEPS)
@@ -34,6 +35,7 @@ pub fn plan_within(
     problem.validate()?;
     AnalysisError::check_limit(ranks, MAX_RANKS, "ranks")?;
     algorithm.check(problem)?;
+    check_crowded_nodes(algorithm, problem)?;
     if matches!(problem.counts, Counts::PerPeer { .. }) {
         return Ok(algorithm.build_all(problem)?);
     }
@@ -59,6 +61,7 @@ pub fn plan_rank(
 ) -> Result<Schedule, AnalysisError> {
     problem.validate()?;
     algorithm.check(problem)?;
+    check_crowded_nodes(algorithm, problem)?;
     if let Some(large) = shrunk(problem, TRIAL_RANKS)
         && let Some(small) = shrunk(problem, TRIAL_RANKS / 2)
     {
@@ -66,9 +69,20 @@ pub fn plan_rank(
         let steps = |trial| algorithm.build(trial, stand_in).map(|built| built.steps().len());
         let growth = steps(&large)?.saturating_sub(steps(&small)?);
         let expected = growth.saturating_mul(problem.ranks() / small.ranks());
-        AnalysisError::check_limit(expected, MAX_STEPS_OF_ONE_RANK, "steps on one rank")?;
+        AnalysisError::check_limit(expected, MAX_STEPS_OF_ONE_RANK, OWN_STEPS)?;
     }
     Ok(algorithm.build(problem, rank)?)
+}
+
+/// An agent of `node-pairs` copies a block for each pair of ranks on two nodes, which neither a trial
+/// on small nodes nor a typical rank shows.
+fn check_crowded_nodes(algorithm: &Algorithm, problem: &Problem) -> Result<(), AnalysisError> {
+    let topology = &problem.topology;
+    if algorithm.name() != "node-pairs" || !topology.has_hierarchy() {
+        return Ok(());
+    }
+    let largest = (0..topology.nodes()).map(|node| topology.node_size(node)).max().unwrap_or(0);
+    AnalysisError::check_limit(largest.saturating_mul(largest), MAX_STEPS_OF_ONE_RANK, OWN_STEPS)
 }
 
 /// Three neighbours are not all roots or leaders, so the least of them errs on the low side.

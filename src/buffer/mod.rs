@@ -4,9 +4,9 @@
 //! |---|---|---|
 //! | `Vec<T>`, `Box<[T]>`, [`Chunk`], [`Adopted`] | yes | yes |
 //! | `Arc<[T]>`, [`SharedLoan`] | yes | no |
-//! | [`Loan`], [`Foreign`] | yes | yes |
+//! | [`Loan`] | yes | yes |
 //! | [`View`] of one of these | yes | if that one does |
-//! | [`PartLoan`] | yes | yes |
+//! | [`PartLoan`], [`Foreign`] | yes | yes |
 //! | `ndarray::Array`, with the feature `ndarray` | yes | yes |
 //! | `ArrayLoan`, with the same feature | yes | if the view is mutable |
 //! | [`InPlace`] | where MPI takes `MPI_IN_PLACE` | on the root of a scatter |

@@ -8,7 +8,7 @@ use super::{Binding, Buffer, BufferMut, Layout, Reads, Storage, Writes};
 
 /// The elements of a buffer that a [`Layout`] selects, in the layout's order.
 ///
-/// They are packed before they travel and unpacked afterwards, so each rank may use its own layout.
+/// Each rank may use its own layout.
 /// A layout that leaves the buffer, or that overlaps itself where it is written, is an argument
 /// error of the call.
 #[derive(Clone, Debug)]

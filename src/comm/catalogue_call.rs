@@ -14,6 +14,7 @@ use crate::Error;
 use crate::algorithms::{Collective, Counts, Problem, catalogue};
 use crate::buffer::{Buffer, BufferMut};
 use crate::engine::{Blueprint, Gist, Kind, Launch, Lengths};
+use crate::error::check_rank;
 use crate::op::{Kernel, Operator, erase};
 
 /// The bit of a launch's variant that says that a call with two buffers does without one.
@@ -238,11 +239,7 @@ impl Comm {
         let ([first, second], [send, recv]) = (launch.lists, launch.counts());
         let (root, ranks) = (launch.call.root.unwrap_or(0), self.group().size);
         let in_place = launch.variant & IN_PLACE != 0;
-        if !(0..self.size()).contains(&root) {
-            return Err(Error::argument(format_args!(
-                "root {root} is not one of the {ranks} ranks"
-            )));
-        }
+        check_rank("root", root, self.size())?;
         let is_root = root == self.rank();
         let share_of = |name, len: usize| match len % ranks {
             0 => Ok(Counts::Uniform(len / ranks)),

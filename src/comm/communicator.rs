@@ -96,20 +96,10 @@ impl Comm {
     pub(crate) const DEFAULT_SIZE_LIMIT: usize = (1_usize << 30).saturating_mul(8);
 
     pub(super) fn attached(engine: Engine, id: u64, group: Arc<Group>, topology: Topology) -> Self {
-        Self::new(
-            OpenContext::open(engine, Lineage::attached(id), group.clone()),
-            group,
-            topology,
-            None,
-        )
+        Self::new(OpenContext::open(engine, Lineage::attached(id), group.clone()), group, topology)
     }
 
-    fn new(
-        context: OpenContext,
-        group: Arc<Group>,
-        topology: Topology,
-        label: Option<Arc<Label>>,
-    ) -> Self {
+    fn new(context: OpenContext, group: Arc<Group>, topology: Topology) -> Self {
         let inner = Inner {
             context,
             group,
@@ -120,7 +110,7 @@ impl Comm {
         Self {
             inner: Arc::new(inner),
             algorithm: None,
-            label,
+            label: None,
             size_limit: Self::DEFAULT_SIZE_LIMIT,
         }
     }
@@ -171,6 +161,7 @@ impl Comm {
 
     /// A view of this communicator that takes no message of unknown length above `bytes`, in place
     /// of 8 GiB. A longer one fails its receive or exchange before any memory is allocated for it.
+    /// Communicators that are made from the view keep it.
     #[must_use]
     pub fn with_size_limit(&self, bytes: usize) -> Self {
         Self { size_limit: bytes, ..self.clone() }
@@ -231,7 +222,7 @@ impl Comm {
             );
         }
         self.engine().driver().set_group(reserved.key, group.clone());
-        Self::new(reserved, group, topology, self.label.clone())
+        self.child(reserved, group, topology)
     }
 
     fn part(&self, members: &[usize]) -> (Arc<Group>, Topology) {
@@ -246,7 +237,12 @@ impl Comm {
             self.inner.context.lineage.child(place, role),
             group.clone(),
         );
-        Self::new(context, group, topology, self.label.clone())
+        self.child(context, group, topology)
+    }
+
+    fn child(&self, context: OpenContext, group: Arc<Group>, topology: Topology) -> Self {
+        let plain = Self::new(context, group, topology);
+        Self { label: self.label.clone(), size_limit: self.size_limit, ..plain }
     }
 
     #[inline]

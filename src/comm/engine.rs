@@ -87,7 +87,7 @@ impl Engine {
         self.driver().without_progress_thread(body)
     }
 
-    /// Ends the progress thread, for good, and waits for that.
+    /// Ends the progress thread, for good, and waits for that. Tasks then drive their own operations.
     ///
     /// MPICH stops locking as `MPI_Finalize` begins. An executable's thread is stopped in time by
     /// itself, but a shared library has to call this.

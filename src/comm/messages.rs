@@ -9,6 +9,7 @@ use super::planner::check_element;
 use crate::Error;
 use crate::buffer::{Buffer, BufferMut};
 use crate::engine::{Agreement, Blueprint, Gist, Kind, Launch, Lengths, Mail, Remains};
+use crate::error::check_rank;
 use crate::schedule::{Action, Builder, Source, Target};
 
 /// The bits of a launch's variant. No plan is kept for a call that is refused, so one that is
@@ -22,6 +23,7 @@ const ANY_LENGTH: usize = 4;
 ///
 /// Those from one rank with one tag meet the receives in order. Any `i32` is a tag. The two ranks
 /// must name the same element type. A message that no receive ever takes fails the job.
+/// A send with a bad argument sends nothing, and its receiver is not told.
 impl Comm {
     /// Sends `buffer` to a rank, which may be this one. It completes once the buffer is free again,
     /// which for a long message is not before its receive has started.
@@ -118,11 +120,8 @@ impl Comm {
 
     #[inline]
     fn message(&self, gist: Gist<'static>, lengths: Lengths) -> Launch<'static> {
-        let refusal = match gist.root {
-            Some(peer) if !(0..self.size()).contains(&peer) => Some(Error::argument(format_args!(
-                "rank {peer} is not one of the {} ranks",
-                self.size()
-            ))),
+        let refusal = match gist.root.map(|peer| check_rank("rank", peer, self.size())) {
+            Some(Err(outside)) => Some(outside),
             _ if gist.variant & IN_PLACE != 0 => {
                 Some(Error::argument("a message cannot be `InPlace`"))
             }

@@ -25,6 +25,8 @@ pub struct Op<B> {
     /// `None` once the result has been taken.
     held: Option<Held<B>>,
     may_be_sprint: bool,
+    /// Marks the value that is given back with an error.
+    spoil: Option<fn(&mut B)>,
 }
 
 /// What an operation gave, and whether it succeeded. Only after an error may it give nothing.
@@ -90,7 +92,13 @@ impl<B> Op<B> {
         held: Held<B>,
     ) -> Self {
         let may_be_sprint = matches!(started, Ok((_, true)));
-        Self { driver, key: started.map(|(key, _)| key), held: Some(held), may_be_sprint }
+        Self {
+            driver,
+            key: started.map(|(key, _)| key),
+            held: Some(held),
+            may_be_sprint,
+            spoil: None,
+        }
     }
 
     /// Shows `use_it` the operation's mail, if the engine has that just now.
@@ -105,7 +113,12 @@ impl<B> Op<B> {
     {
         let held = self.held.take().map(|held| Held::Mapped(Box::new((held, convert))));
         let (driver, key) = (self.driver.clone(), self.key.clone());
-        Op { driver, key, held, may_be_sprint: self.may_be_sprint }
+        Op { driver, key, held, may_be_sprint: self.may_be_sprint, spoil: None }
+    }
+
+    pub(crate) fn on_failure(mut self, spoil: fn(&mut B)) -> Self {
+        self.spoil = Some(spoil);
+        self
     }
 
     pub(super) fn driver(&self) -> &Handle {
@@ -199,7 +212,10 @@ impl<B> Op<B> {
             None => Outcome { result: self.key.clone().map(drop), remains: Remains::default() },
         };
         let Some(held) = self.held.take() else { return (None, Err(already_taken())) };
-        let (value, concluded) = held.conclude(remains);
+        let (mut value, concluded) = held.conclude(remains);
+        if let (Err(_), Some(value), Some(spoil)) = (&result, &mut value, self.spoil) {
+            spoil(value);
+        }
         (value, result.and(concluded))
     }
 

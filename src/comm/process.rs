@@ -27,7 +27,7 @@ pub(super) struct KnownWire {
 }
 
 struct Process {
-    /// It is dropped again if the first attaches all fail, so that other settings can be tried.
+    /// It is forgotten if the first attaches all fail, so that other settings can be tried.
     engine: Option<Engine>,
     attaches_under_way: usize,
     wires: Vec<Arc<KnownWire>>,

@@ -17,11 +17,16 @@ pub struct Scope<'scope, 'env: 'scope> {
 }
 
 /// Waits for the loans even if the closure unwinds.
-struct Closing<'a>(&'a Engine, ScopeTag);
+struct Closing<'a> {
+    engine: &'a Engine,
+    ticket: ScopeTag,
+    /// The thread may be panicking all the same, if a destructor opened the scope.
+    has_returned: bool,
+}
 
 impl Drop for Closing<'_> {
     fn drop(&mut self) {
-        self.0.driver().close_scope(self.1);
+        self.engine.driver().close_scope(self.ticket, !self.has_returned);
     }
 }
 
@@ -86,8 +91,11 @@ impl Engine {
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> R {
         let scope = Scope { ticket: self.driver().open_scope(), lifetimes: PhantomData };
-        let _closing = Closing(self, scope.ticket);
-        body(&scope)
+        let mut closing = Closing { engine: self, ticket: scope.ticket, has_returned: false };
+        let result = body(&scope);
+        closing.has_returned = true;
+        drop(closing);
+        result
     }
 }
 

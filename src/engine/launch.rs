@@ -168,7 +168,7 @@ impl<'a> Launch<'a> {
     pub(super) fn plan_request(&self) -> PlanRequest<'_> {
         let (mut gist, lens, packing) = (self.gist(), self.lens(), self.packing());
         let mail = self.mail.as_deref().filter(|_| self.lengths == Lengths::OfMail);
-        gist.lists = mail.map_or(gist.lists, |mail| [mail.destinations(), &mail.sources]);
+        gist.lists = mail.map_or(gist.lists, |mail| mail.peers());
         PlanRequest {
             key: gist.plan_key(lens, [packing.input, packing.output]),
             extent: Extent::new(self.lengths, gist.lists, lens, gist.element.size),

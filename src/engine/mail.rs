@@ -146,6 +146,11 @@ impl Mail {
         Ok(())
     }
 
+    /// The destinations, and the sources.
+    pub fn peers(&self) -> [&[usize]; 2] {
+        [&self.destinations, &self.sources]
+    }
+
     pub fn destinations(&self) -> &[usize] {
         &self.destinations
     }

@@ -88,7 +88,7 @@ impl Stager<'_> {
         draw: impl Fn(&Extent<'_>) -> Result<Blueprint, Error>,
     ) -> Result<Stage<'static>, Error> {
         let mail = self.mail.as_deref().filter(|_| extent.lengths == Lengths::OfMail);
-        let lists = mail.map_or(extent.lists, |mail| [mail.destinations(), &mail.sources]);
+        let lists = mail.map_or(extent.lists, |mail| mail.peers());
         let extent = Extent { lists, ..extent };
         let Call { kind, root, element, operator, .. } = *self.call;
         let variant = (identity((self.context, extent.element_size, facts)), extent.lists);

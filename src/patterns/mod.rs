@@ -3,6 +3,7 @@
 pub mod exchange;
 mod ghosts;
 mod grid;
+mod memory;
 mod ragged;
 mod shuffle;
 mod values;

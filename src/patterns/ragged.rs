@@ -7,9 +7,11 @@ use std::mem::{MaybeUninit, take};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use mpi::Rank;
 
+use super::memory::with_room;
 use crate::algorithms::{Collective, Counts, Problem};
 use crate::comm::{Planner, check_element};
 use crate::engine::{Call, Kind, Program, Stage, Stager};
+use crate::error::check_rank;
 use crate::{Comm, Error, ErrorKind, Op};
 
 /// Vectors whose lengths need not be known where they arrive. Each call costs a collective of counts
@@ -64,12 +66,6 @@ impl Comm {
     }
 }
 
-fn check_root(comm: &Comm, root: Rank) -> Result<(), Error> {
-    let ranks = comm.size();
-    let outside = || Error::argument(format_args!("root {root} is not one of the {ranks} ranks"));
-    (0..ranks).contains(&root).then_some(()).ok_or_else(outside)
-}
-
 fn check_counts(counts: &[usize], len: usize, ranks: usize) -> Result<(), Error> {
     let total: u128 = counts.iter().map(|&count| count as u128).sum();
     if counts.len() != ranks {
@@ -114,7 +110,11 @@ impl<T: Pod + Send> Ragged<T> {
         root: Rank,
         sent: Result<Vec<T>, Error>,
     ) -> Self {
-        let checked = comm.check_unforced().and(check_element::<T>()).and(check_root(comm, root));
+        let checked = comm.check_unforced().and(check_element::<T>()).and(check_rank(
+            "root",
+            root,
+            comm.size(),
+        ));
         let (sent, checked) = match checked.and(sent) {
             Ok(sent) => (sent, Ok(())),
             Err(error) => (Vec::new(), Err(error)),
@@ -243,14 +243,4 @@ pub(super) fn blocks<'a, T>(
     counts: &'a [usize],
 ) -> impl Iterator<Item = &'a [T]> {
     counts.iter().map_while(move |&count| elements.split_off(..count))
-}
-
-/// An empty vector, or an error where `Vec::with_capacity` would abort the process.
-fn with_room<T>(count: usize) -> Result<Vec<T>, Error> {
-    let mut vector = Vec::new();
-    vector.try_reserve_exact(count).map_err(|_| {
-        let cause = format!("there is no memory for {count} elements of {} bytes", size_of::<T>());
-        Error::new(ErrorKind::TooLarge, cause)
-    })?;
-    Ok(vector)
 }

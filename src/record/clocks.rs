@@ -31,7 +31,7 @@ pub(super) fn align(job: &mut JoinedLogs) -> BTreeMap<usize, usize> {
 fn least_delays(job: &JoinedLogs, machines: &BTreeMap<usize, usize>) -> BTreeMap<[usize; 2], i64> {
     let mut delays = BTreeMap::new();
     for meeting in job.meetings.iter().step_by(job.meetings.len() / SAMPLES + 1) {
-        let course = Course::of(job, meeting);
+        let course = Course::of_sharers(job, meeting);
         for &(send, receive) in &course.messages {
             let pair = [send, receive].map(|site| machines[&course.ranks[site.rank].in_world]);
             if let Some((sent, came)) = course.step(send).start.zip(course.step(receive).end) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::read::{Absence, JoinedLogs, Meeting, Share, StageRun};
 use super::words::printable;
 use crate::analysis::{Fault, Proof, Site, verify_safety};
-use crate::schedule::{Action, BufferId, Builder, Schedule, SendMode, Shape, Source, Step, StepId};
+use crate::schedule::{Action, BufferId, Builder, Schedule, SendMode, Shape, Source, Step};
 
 /// One step as it ran.
 #[derive(Clone, Debug, Default)]
@@ -50,15 +50,9 @@ pub(super) fn joined<'a>(mut shape: Shape, stages: impl Iterator<Item = &'a Sche
         shape.scratch_len = shape.scratch_len.max(own.scratch_len);
         steps.extend((place > 0).then(|| Step { action: Action::Barrier, after: Vec::new() }));
         let shift = steps.len();
-        steps.extend(stage.steps().iter().map(|step| moved(step, shift)));
+        steps.extend(stage.steps().iter().map(|step| step.relocated(|region| region, shift)));
     }
     Schedule::from_steps(shape, steps)
-}
-
-/// The step with `shift` more steps before it.
-pub(super) fn moved(step: &Step, shift: usize) -> Step {
-    let after = step.after.iter().map(|earlier| StepId(earlier.0 + shift)).collect();
-    Step { action: step.action.relocated(|region| region, shift), after }
 }
 
 impl RankCourse {
@@ -127,9 +121,23 @@ fn layouts_of(action: &Action, run: &StageRun) -> Option<String> {
 
 impl Course {
     pub fn of(job: &JoinedLogs, meeting: &Meeting) -> Self {
+        Self::of_ranks(job, meeting, 0..job.teams[meeting.team].members.len())
+    }
+
+    /// Without the ranks that have no share, as all but two of a message's have none. The rank of a
+    /// [`Site`] is then only a place in `ranks`.
+    pub fn of_sharers(job: &JoinedLogs, meeting: &Meeting) -> Self {
+        Self::of_ranks(job, meeting, job.shares(meeting).map(|(rank, _)| rank))
+    }
+
+    fn of_ranks(job: &JoinedLogs, meeting: &Meeting, ranks: impl Iterator<Item = usize>) -> Self {
         let members = &job.teams[meeting.team].members;
-        let ranks = Vec::from_iter(members.iter().enumerate().map(|(rank, &in_world)| {
-            RankCourse::new(Shape::new(rank, members.len()), in_world, job.share(meeting, rank))
+        let ranks = Vec::from_iter(ranks.map(|rank| {
+            RankCourse::new(
+                Shape::new(rank, members.len()),
+                members[rank],
+                job.share(meeting, rank),
+            )
         }));
         let origin = job.shares(meeting).map(|(_, share)| share.called).min().unwrap_or(0);
         let mut course = Self { ranks, messages: Vec::new(), origin };
@@ -139,19 +147,20 @@ impl Course {
 
     /// Unlike the verifier's matching, this pairs what it can of schedules that do not fit.
     fn match_messages(&self) -> Vec<(Site, Site)> {
+        let rank_at = |site: Site| self.ranks[site.rank].schedule.shape().rank;
         let mut receives = FxHashMap::<_, VecDeque<Site>>::default();
         for site in self.sites() {
             if let Action::Recv { from, .. } = self.action(site) {
                 let from = if let Source::Rank(rank) = *from { Some(rank) } else { None };
                 receives
-                    .entry((self.step(site).stage, from, site.rank))
+                    .entry((self.step(site).stage, from, rank_at(site)))
                     .or_default()
                     .push_back(site);
             }
         }
         let message = |send: Site| {
             let Action::Send { to, mode, .. } = *self.action(send) else { return None };
-            let from = (mode != SendMode::Unannounced).then_some(send.rank);
+            let from = (mode != SendMode::Unannounced).then_some(rank_at(send));
             // A tagged message may have met a receive from anyone.
             let key = [from, None].map(|from| (self.step(send).stage, from, to));
             let waiting = receives.get_mut(key.iter().find(|key| receives.contains_key(key))?)?;
@@ -193,7 +202,7 @@ impl Course {
     }
 
     pub fn is_listener(&self, site: Site) -> bool {
-        matches!(self.action(site), Action::Recv { from: Source::AnyoneUntil(_), .. })
+        self.action(site).listens()
     }
 
     /// The last thing that the record has of it.

@@ -104,7 +104,7 @@ impl Record {
         sentences.into_iter().flatten().collect()
     }
 
-    /// The lines that called collectives, with the longest waiting first.
+    /// The lines that started operations, with the longest waiting first.
     pub fn sites(&self) -> Vec<CallSite> {
         sites::sites(&self.job)
     }

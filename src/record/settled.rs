@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::course::{Course, joined, moved};
+use super::course::{Course, joined};
 use crate::analysis::Site;
 use crate::schedule::{
     Action, BufferId, Callback, Region, Schedule, SendMode, Shape, Source, Step, Target,
@@ -50,15 +50,14 @@ fn settle<'a>(stage: &Schedule, incoming: impl Fn(usize) -> &'a [(usize, usize)]
         shape.scratch_len = room.end();
         Action::Recv { from: Source::Rank(from), into: Target::Exact(room) }
     };
-    let listens =
-        |step: &Step| matches!(step.action, Action::Recv { from: Source::AnyoneUntil(_), .. });
+    let listens = |step: &Step| step.action.listens();
     let unannounced = stage.steps().iter().position(listens).map(&incoming).unwrap_or_default();
     let mut steps = Vec::from_iter(
         unannounced.iter().map(|message| Step { action: receive(message), after: Vec::new() }),
     );
     for (index, step) in stage.steps().iter().enumerate() {
-        let Step { action, after } = moved(step, unannounced.len());
-        let action = match (action.relocated(place, 0), incoming(index)) {
+        let Step { action, after } = step.relocated(place, unannounced.len());
+        let action = match (action, incoming(index)) {
             _ if listens(step) => Action::Barrier,
             (Action::Send { to, data, mode: SendMode::Unannounced }, _) => {
                 Action::Send { to, data, mode: SendMode::Synchronous }

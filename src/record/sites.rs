@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::format::SiteFacts;
 use super::read::{JoinedLogs, Log, Meeting, SiteTotals};
 
-/// A line of the program that calls a collective, with one label.
+/// A line of the program that starts an operation, with one label.
 ///
 /// Its calls, bytes and times cover the whole job. What it says of lateness comes from the
 /// operations that the record still has.

@@ -1,6 +1,6 @@
 //! The steps that an operator needs before and after its reduction.
 
-use super::{Action, BufferId, Region, Routine, RoutineSize, Schedule, Shape, Step, StepId};
+use super::{Action, BufferId, Region, Routine, RoutineSize, Schedule, Shape, Step};
 use crate::op::{OperatorFacts, Widening};
 
 /// A step that makes all of `into`, from `from` or in place.
@@ -72,10 +72,7 @@ impl Schedule {
         );
         steps.push(barrier());
         let shift = steps.len();
-        steps.extend(self.steps().iter().map(|step| Step {
-            action: step.action.relocated(place, shift),
-            after: step.after.iter().map(|earlier| StepId(earlier.0 + shift)).collect(),
-        }));
+        steps.extend(self.steps().iter().map(|step| step.relocated(place, shift)));
         if writes_output {
             steps
                 .extend([barrier(), conversion("narrow", [output[1], output[0]], widening.narrow)]);

@@ -12,6 +12,14 @@ pub(crate) struct Packing {
     pub keeps_output: bool,
 }
 
+impl Step {
+    /// The same step on other regions, with `shift` more steps before it.
+    pub(crate) fn relocated(&self, place: impl Fn(Region) -> Region, shift: usize) -> Self {
+        let after = self.after.iter().map(|earlier| StepId(earlier.0 + shift)).collect();
+        Self { action: self.action.relocated(place, shift), after }
+    }
+}
+
 impl Action {
     /// The same action on other regions, with its references to steps moved on by `shift`.
     pub(crate) fn relocated(&self, place: impl Fn(Region) -> Region, shift: usize) -> Self {
@@ -99,10 +107,7 @@ impl Schedule {
             steps.push(alone(Action::Barrier));
         }
         let shift = steps.len();
-        steps.extend(self.steps().iter().map(|step| Step {
-            action: step.action.relocated(place, shift),
-            after: step.after.iter().map(|earlier| StepId(earlier.0 + shift)).collect(),
-        }));
+        steps.extend(self.steps().iter().map(|step| step.relocated(place, shift)));
         let mut written = self.steps().iter().filter_map(|step| step.action.writes());
         if let Some((to, from)) =
             output.filter(|_| written.any(|region| region.buffer == BufferId::Output))

@@ -101,8 +101,8 @@ pub enum Target {
     Exact(Region),
     /// The message fills the start of this region. A callback can read how much.
     AtMost(Region),
-    /// The length is unknown: the exchange allocates the message when it arrives. It shows in an
-    /// exchange's status, and [`Comm::run`](crate::Comm::run) refuses it.
+    /// The length is unknown: the message is allocated when it arrives. It shows in the status of an
+    /// exchange or a `recv_vec`, and [`Comm::run`](crate::Comm::run) refuses it.
     Inbox,
 }
 
@@ -140,6 +140,11 @@ pub enum Callback {
 }
 
 impl Action {
+    /// Whether it is an exchange's receive of any number of messages.
+    pub(crate) fn listens(&self) -> bool {
+        matches!(self, Self::Recv { from: Source::AnyoneUntil(_), .. })
+    }
+
     pub(crate) fn routine([from, into]: [Region; 2], routine: Routine) -> Self {
         Self::Callback(Callback::Routine { routine, from, into })
     }

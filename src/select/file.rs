@@ -17,11 +17,11 @@ type Value<'a> = Spanned<DeValue<'a>>;
 pub(super) fn write<'a>(rules: impl IntoIterator<Item = &'a Rule> + Clone) -> String {
     let version = rules.clone().into_iter().map(Rule::version).fold(1, Version::max);
     let mut text = format!("version = {version}\n");
-    for Rule { algorithm, conditions, .. } in rules {
+    for rule in rules {
+        let (algorithm, conditions) = (rule.algorithm, rule.written_conditions());
         let name = toml::Value::from(algorithm.name());
         text += &format!("\n[[{}]]\nalgorithm = {name}\n", algorithm.collective());
         if !conditions.is_empty() {
-            let conditions: Vec<_> = conditions.iter().map(ToString::to_string).collect();
             text += &format!("when = {}\n", toml::Value::from(conditions));
         }
     }

@@ -18,6 +18,9 @@ fn a_bad_argument_is_named() {
         ("show bcast -p 2", "barrier, broadcast"),
         ("show missing.json", "missing.json"),
         ("show broadcast", "--ranks"),
+        ("verify --all --link-class slow", "--link-class"),
+        ("tune --batches 3 --link-class slow -o rules.toml", "--link-class"),
+        ("tune --batches 3 --ranks-per-node 2 -o rules.toml", "--ranks-per-node"),
         ("show broadcast -p 0", "from 1 to"),
         ("show broadcast -p 2 --root 2", "root 2"),
         ("show broadcast -p 2 --rank 2", "rank 2"),
@@ -98,6 +101,10 @@ fn what_is_too_big_is_refused() {
     fails(&mut collecta("predict allgather -p 65536 -a ring"), "10000000 steps");
     fails(&mut collecta("predict alltoall -p 1000000"), "10000000 steps");
     fails(&mut collecta("show alltoall -p 16000000 --rank 5"), "steps on one rank");
+    for ranks in ["2400 --ranks-per-node 2399", "2400 --ranks-per-node 2399 --rank 0"] {
+        let crowded = format!("show alltoall -a node-pairs --size 1 -p {ranks}");
+        fails(&mut collecta(&crowded), "steps on one rank");
+    }
     fails(&mut collecta("verify alltoall -p 65536 -a shuffle"), "10000000 steps");
     fails(&mut collecta("show allreduce -p 100000 --size 1MiB -f svg"), "100000 steps");
     fails(&mut collecta("show allreduce -p 100000 --size 1MiB -f json"), "1048576 steps");
@@ -148,4 +155,11 @@ fn a_closed_pipe_is_no_error() {
         drop(reader);
         assert_eq!(stdout(collecta(arguments).stdout(Stdio::from(writer))), "");
     }
+}
+
+#[test]
+fn an_error_passes_no_control_code_of_a_file_to_the_terminal() {
+    let (mut verify, _folder) =
+        with_file("verify a.json", "a.json", r#"{"version": 1, "\u001b[2J": 0}"#);
+    fails(&mut verify, "`[2J`");
 }

@@ -1,4 +1,4 @@
-//! `Engine::without_progress_thread`.
+//! `Engine::without_progress_thread` and `Engine::stop_thread`.
 
 use std::thread;
 use std::time::Duration;
@@ -31,5 +31,23 @@ fn the_thread_stands_still_in_a_pause_and_works_after_it() {
             thread::sleep(nap);
         }
         assert_eq!(sum.wait().unwrap(), vec![2; 1 << 20]);
+    });
+}
+
+#[test]
+fn a_task_that_sleeps_when_the_thread_is_stopped_goes_on_by_itself() {
+    Job::new().threading(Threading::Multiple).on_ranks(&[2], |universe| {
+        let engine = Engine::builder().progress_thread(true).build(universe).unwrap();
+        let world = universe.world();
+        let comm = engine.attach(&world).unwrap();
+        if comm.rank() == 1 {
+            world.barrier();
+            return comm.barrier().wait().unwrap();
+        }
+        let stop = async {
+            engine.stop_thread();
+            world.barrier();
+        };
+        block_on(futures::future::join(comm.barrier(), stop)).0.unwrap();
     });
 }

@@ -300,5 +300,8 @@ fn ranks_that_differ_in_their_ghosts_or_their_arrays_get_a_mismatch() {
             let kind = result.unwrap_err().kind();
             assert!(matches!(kind, ErrorKind::Mismatch | ErrorKind::PeerFailed), "{kind:?}");
         }
+        let (update, result) = both[me].begin_reverse(&[[1; 3]], op::Sum).finish().wait();
+        assert!(result.is_err());
+        assert_fails(update.apply(&mut [[0; 3]]), ErrorKind::Argument, &["has failed"]);
     });
 }

@@ -81,3 +81,21 @@ fn communicators_that_were_dropped_leave_no_memory_behind() {
     let kept: i64 = kept.unwrap().iter().sum();
     assert!(kept < 4 * ROUNDS as i64, "{kept} bytes are kept");
 }
+
+#[test]
+fn exchanges_with_unknown_senders_leave_no_memory_behind() {
+    const RANKS: usize = 9;
+    const ROUNDS: usize = 500;
+    let kept = Simulator::new(RANKS).run(|comm| {
+        let churn = |rounds| {
+            for _ in 0..rounds {
+                let messages = (1..4).map(|hop| ((comm.rank() + hop) % comm.size(), vec![hop]));
+                comm.exchange(Vec::from_iter(messages)).wait().unwrap();
+            }
+        };
+        churn(ROUNDS);
+        allocation_counter::measure(|| churn(2 * ROUNDS)).bytes_current
+    });
+    let kept: i64 = kept.unwrap().iter().sum();
+    assert!(kept < (4 * RANKS * ROUNDS) as i64, "{kept} bytes are kept");
+}

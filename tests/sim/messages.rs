@@ -201,6 +201,18 @@ fn a_receive_that_does_not_fit_fails_and_leaves_the_next_message_to_the_next() {
 }
 
 #[test]
+fn communicators_keep_the_size_limit_of_the_view_that_they_are_made_from() {
+    simulate(2, |comm| {
+        let limited = comm.with_size_limit(8);
+        for made in [limited.duplicate(), limited.split(0, 0).wait().unwrap()] {
+            let sent = made.send(1 - made.rank(), 0, vec![0_u32; 3]);
+            assert_fails(made.recv_any::<u32>(0).wait(), ErrorKind::TooLarge, &["limit of 8"]);
+            drop(sent.wait());
+        }
+    });
+}
+
+#[test]
 fn a_bad_argument_is_an_error_of_that_call_alone() {
     simulate(2, |comm| {
         assert_fails(comm.send(2, 0, vec![1]).wait(), ErrorKind::Argument, &["rank 2 is not one"]);

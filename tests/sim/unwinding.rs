@@ -74,3 +74,21 @@ fn a_destructor_that_panics_while_a_scope_waits_leaves_no_loan_in_flight() {
         assert_eq!(left, 0);
     }
 }
+
+#[test]
+fn a_destructor_may_use_a_scope_while_a_panic_unwinds() {
+    struct SumsOnDrop<'a>(&'a Comm, &'a mut [i32]);
+    impl Drop for SumsOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.engine().scope(|scope| drop(self.0.allreduce(scope.lend(self.1), op::Sum)));
+        }
+    }
+    simulate(2, |comm| {
+        let mut values = [1; 64];
+        let caught = catch_unwind(AssertUnwindSafe(|| {
+            let _guard = SumsOnDrop(&comm, &mut values);
+            std::panic::resume_unwind(Box::new("caught"))
+        }));
+        assert!(caught.is_err() && values == [2; 64]);
+    });
+}

@@ -91,7 +91,7 @@ impl Lattice {
     pub fn neighborhood(&self, rank: usize) -> Neighborhood {
         let offsets = (0..self.shape.len()).flat_map(|axis| [-1, 1].map(|by| self.step(axis, by)));
         let neighbors = offsets.map(|offset| self.neighbor(rank, &offset)).collect();
-        Neighborhood::of_directions(neighbors, |direction| direction ^ 1)
+        Neighborhood::of_directions(neighbors)
     }
 
     /// The ranks that differ from `rank` only on `axis`, in ascending order.

@@ -11,6 +11,7 @@ pub(crate) use lattice::Lattice;
 
 use std::collections::BTreeMap;
 
+use crate::error::check_rank;
 use crate::schedule::{Builder, Region, Schedule};
 use crate::{Error, Rank};
 
@@ -19,7 +20,7 @@ const LONGEST_JOINED: usize = 3968;
 
 /// One rank's edges. Each has a block in a buffer, in the order of these lists; `None` is a block
 /// whose neighbour would lie past the edge of a grid.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Neighborhood {
     pub sources: Vec<Option<Rank>>,
     pub destinations: Vec<Option<Rank>>,
@@ -41,11 +42,8 @@ pub(crate) enum BlockLens {
 impl Neighborhood {
     /// The k-th edge to a rank is the k-th edge from this rank in that one's `sources`.
     pub fn listed(sources: &[Rank], destinations: &[Rank], ranks: Rank) -> Result<Self, Error> {
-        let checked = |name, list: &[Rank]| match list.iter().find(|r| !(0..ranks).contains(r)) {
-            Some(rank) => {
-                Err(Error::argument(format_args!("{name} {rank} is not one of the {ranks} ranks")))
-            }
-            None => Ok(list.iter().copied().map(Some).collect()),
+        let checked = |role, list: &[Rank]| -> Result<Vec<_>, Error> {
+            list.iter().map(|&rank| check_rank(role, rank, ranks).map(|()| Some(rank))).collect()
         };
         Ok(Self {
             sources: checked("source", sources)?,
@@ -56,10 +54,10 @@ impl Neighborhood {
     }
 
     /// Edges both ways to the neighbour in each direction. What leaves in one direction arrives from
-    /// the `opposite` one.
-    fn of_directions(neighbors: Vec<Option<Rank>>, opposite: impl Fn(usize) -> usize) -> Self {
+    /// the opposite one, which is the other of its pair.
+    fn of_directions(neighbors: Vec<Option<Rank>>) -> Self {
         Self {
-            arrival_order: (0..neighbors.len()).map(opposite).collect(),
+            arrival_order: (0..neighbors.len()).map(|direction| direction ^ 1).collect(),
             sources: neighbors.clone(),
             destinations: neighbors,
             joins_edges: false,

@@ -58,7 +58,7 @@ pub(super) fn check_storable(schedule: &Schedule) -> Result<(), Fault> {
     let unstorable = schedule.steps().iter().position(|step| store(&step.action).is_none());
     unstorable.map_or(Ok(()), |index| {
         let complaint =
-            "cannot be stored: a file has no users' callbacks and no steps of an exchange";
+            "cannot be stored: a file has no callbacks but length checks, and no receives of unknown length or sender";
         Err(Fault::at(FaultKind::InvalidStep, schedule, index, complaint))
     })
 }

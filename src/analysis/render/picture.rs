@@ -197,7 +197,7 @@ impl Picture<'_> {
             let action = &schedule.steps()[end.step.0].action;
             let region = action.reads().next().or(action.writes())?;
             let is_data = region.buffer != BufferId::Scratch && !region.is_empty();
-            is_data.then(|| (region, schedule.shape().len_of(region.buffer)))
+            is_data.then(|| (region, schedule.shape().len_of(region.buffer).max(region.end())))
         });
         ends.max_by_key(|&(region, len)| (len, region.buffer, region.offset))
     }

@@ -23,9 +23,7 @@ pub(crate) fn check_local(schedule: &Schedule) -> Result<(), Fault> {
 }
 
 fn check_one_listener(schedule: &Schedule) -> Result<(), Fault> {
-    let listens =
-        |step: &Step| matches!(step.action, Action::Recv { from: Source::AnyoneUntil(_), .. });
-    match schedule.steps().iter().enumerate().filter(|(_, step)| listens(step)).nth(1) {
+    match schedule.steps().iter().enumerate().filter(|(_, step)| step.action.listens()).nth(1) {
         Some((second, _)) => Err(Fault::at(
             FaultKind::InvalidStep,
             schedule,

@@ -2,13 +2,13 @@
 
 use crate::analysis::matching::Matching;
 use crate::analysis::{Fault, FaultKind, Site};
-use crate::schedule::{Action, Callback, Region, Schedule, SendMode, Source, Step, StepId, Target};
+use crate::schedule::{Action, Callback, Region, Schedule, SendMode, Step, StepId, Target};
 
 pub(super) struct Messages<'a> {
     pub schedules: &'a [Schedule],
     pub matching: Matching,
-    /// Each rank's receives from anyone.
-    listeners: Vec<Vec<Site>>,
+    /// The local check allows each rank one.
+    listeners: Vec<Option<Site>>,
 }
 
 impl<'a> Messages<'a> {
@@ -16,11 +16,9 @@ impl<'a> Messages<'a> {
     pub fn check(schedules: &'a [Schedule]) -> Result<Self, Fault> {
         let mut messages =
             Self { schedules, matching: Matching::new(schedules)?, listeners: vec![] };
-        let mut listeners = vec![Vec::new(); schedules.len()];
-        for (site, action) in messages.actions() {
-            if let Action::Recv { from: Source::AnyoneUntil(_), .. } = action {
-                listeners[site.rank].push(site);
-            }
+        let mut listeners = vec![None; schedules.len()];
+        for (site, _) in messages.actions().filter(|(_, action)| action.listens()) {
+            listeners[site.rank] = Some(site);
         }
         messages.listeners = listeners;
         messages.actions().try_for_each(|(site, action)| messages.check_step(site, action))?;
@@ -58,10 +56,7 @@ impl<'a> Messages<'a> {
     /// The step that must start before a send or receive can complete, where that is known.
     pub fn counterpart(&self, site: Site) -> Option<Site> {
         match self.step(site).action {
-            Action::Send { to, mode: SendMode::Unannounced, .. } => match self.listeners[to][..] {
-                [only] => Some(only),
-                _ => None,
-            },
+            Action::Send { to, mode: SendMode::Unannounced, .. } => self.listeners[to],
             _ => self.matching.partner(site),
         }
     }
@@ -69,7 +64,7 @@ impl<'a> Messages<'a> {
     fn check_step(&self, site: Site, action: &Action) -> Result<(), Fault> {
         match action {
             Action::Send { to, mode: SendMode::Unannounced, .. }
-                if self.listeners[*to].is_empty() =>
+                if self.listeners[*to].is_none() =>
             {
                 Err(self.blame(FaultKind::Unmatched, site, "meets no receive from anyone".into()))
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::messages::Messages;
 use crate::analysis::Site;
-use crate::schedule::{Action, Callback, Source};
+use crate::schedule::{Action, Callback};
 
 /// Something that holds in every run of the schedules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,10 +70,7 @@ impl Proof {
             claims: vec![InBounds, RaceFree, Matched, DeadlockFree, WrittenBeforeRead],
             callbacks: sites(|action| matches!(action, Action::Callback(Callback::User { .. })))
                 .collect(),
-            open_receives: sites(|action| {
-                matches!(action, Action::Recv { from: Source::AnyoneUntil(_), .. })
-            })
-            .collect(),
+            open_receives: sites(Action::listens).collect(),
         }
     }
 

@@ -170,6 +170,7 @@ impl CallArgs {
         let others = [
             ("--root", self.root.is_some()),
             ("--ranks-per-node", self.ranks_per_node.is_some()),
+            ("--link-class", self.link_class.is_some()),
             ("--ordered", self.ordered),
         ];
         refuse(&[&self.data_flags()[..], &others].concat(), "a sweep chooses its own calls")

@@ -16,7 +16,7 @@ Examples:
 const SYMBOLS: &str = "\
 p ranks, on q nodes of m ranks. n bytes, in s segments: one block of a gather, scatter or alltoall,
 and otherwise all the data. In a round a rank sends one message and receives one. The bytes are
-those of the busiest rank.";
+those of the busiest rank. k is a radix that the algorithm picks.";
 
 /// List the algorithms, with their restrictions and costs.
 #[derive(clap::Args)]

@@ -71,6 +71,9 @@ fn main() -> ExitCode {
     };
     match result.and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(error.as_ref()) => {
+            // It may quote a file.
+            let error =
+                error.to_string().replace(|c: char| c.is_control() && !c.is_whitespace(), "");
             // If stderr is closed too, the status is all that is left to tell.
             let _ = writeln!(io::stderr(), "error: {error}");
             ExitCode::FAILURE

@@ -45,7 +45,8 @@ enum StencilName {
     Box,
 }
 
-fn name_of(value: impl ValueEnum) -> String {
+/// As on the command line.
+pub fn name_of(value: impl ValueEnum) -> String {
     value.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
 }
 
@@ -200,8 +201,7 @@ impl PatternArgs {
         let mut errors = seen.iter().filter_map(|seen| seen.as_ref().err());
         if let Some(error) = errors.find(|error| error.kind() != ErrorKind::PeerFailed) {
             // The line of the call is this file's, and means nothing to the user.
-            let (words, own_line) = (error.to_string(), format!(" (at {}", file!()));
-            return Err(words.split(&own_line).take(1).collect::<String>().into());
+            return Err(format!("{error:#}").into());
         }
         let operation = seen.into_iter().flatten().flatten().next().ok_or("the pattern failed")?;
         Ok(operation.untimed(&format!("{title}, on {ranks} ranks")))

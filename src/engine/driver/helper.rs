@@ -152,7 +152,7 @@ impl Driver {
         Ok(())
     }
 
-    /// Returns once the helper has ended, for good.
+    /// Returns once the helper has ended, for good. The tasks that relied on it then drive themselves.
     pub fn stop_helper(&self) {
         let mut state = self.lock();
         state.helping.must_stop = true;
@@ -160,6 +160,8 @@ impl Driver {
         let joinable = state.helping.joinable.take();
         drop(state);
         drop(joinable.map(JoinHandle::join));
+        let wakers = self.lock().rooms.run.take_wakers();
+        wakers.into_iter().for_each(|waker| self.do_chore(Chore::Wake(waker)));
     }
 
     fn help(&self, helper: Helper) {

@@ -251,11 +251,14 @@ impl Driver {
         }
         drop(state);
         // Cloning and dropping a waker is user code.
-        let (waker, mut state) = (waker.clone(), self.lock());
-        let _earlier = state.rooms.run.swap_waker(key, Some(waker));
-        let has_ended = has_ended(&state.rooms);
+        let (kept, mut state) = (waker.clone(), self.lock());
+        let _earlier = state.rooms.run.swap_waker(key, Some(kept));
+        let (has_ended, still_sleeps) = (has_ended(&state.rooms), state.helping.wakes_tasks());
         Helping::take_over(&mut state, deadline.map(|deadline| (deadline, key)));
         drop(state);
+        if !still_sleeps {
+            waker.wake_by_ref();
+        }
         if has_ended { Poll::Ready(Ok(true)) } else { Poll::Pending }
     }
 
@@ -320,10 +323,10 @@ impl Driver {
     }
 
     /// Returns once no operation holds a loan of the scope.
-    pub fn close_scope(&self, ticket: ScopeTag) {
+    pub fn close_scope(&self, ticket: ScopeTag, is_unwinding: bool) {
         let Some(scope) = ticket.scope else { return };
         let (in_flight, is_free) = (NoUnwinding, |rooms: &Rooms| !rooms.run.has_loans(scope));
-        if std::thread::panicking() && !is_free(&self.lock().rooms) {
+        if is_unwinding && !is_free(&self.lock().rooms) {
             // The peers may never finish their side, and the memory is about to go.
             self.abort("a panic is unwinding a scope with a loan in flight");
         }

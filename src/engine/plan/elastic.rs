@@ -236,7 +236,7 @@ impl Plan {
     /// The elastic plan for a call that has been drawn as `real`, if it has one.
     ///
     /// It must send just what the algorithm would for the real counts and for vast ones. So each rank
-    /// can decide alone, and an algorithm need declare nothing.
+    /// can decide alone.
     pub(super) fn elastic(
         real: &Blueprint,
         (extent, outgoing): (&Extent<'_>, &[Parcel]),

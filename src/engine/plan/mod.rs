@@ -29,7 +29,7 @@ use crate::schedule::{
 };
 use crate::transport::{Flags, Link, ProcessId, Terms};
 
-/// A receive from anyone.
+/// An exchange's receive of any number of messages, until a step completes.
 #[derive(Clone, Copy)]
 pub(super) struct Listener {
     pub step: u32,

@@ -44,7 +44,7 @@ pub(crate) struct PlannedStep {
 pub(crate) enum Task {
     Send(Sending),
     Receive(Receiving),
-    /// A receive from anyone.
+    /// An exchange's receive of any number of messages, until a step completes.
     Listen,
     Copy {
         from: Span,

@@ -139,9 +139,11 @@ impl Run {
         let mut notice = heard.unwrap_or_else(|| Notice::of(&error, group.rank));
         if is_message {
             self.wind_up_message(around, key, notice);
-            return self.release(hold);
+            self.release(hold);
+            return;
         } else if was_told || notice.teller.replace(group.rank).is_some() {
-            return self.release(hold);
+            self.release(hold);
+            return;
         }
         self.spread(around.protocol, name, Spreading { hold, group, notice, told: 0 });
     }

@@ -108,7 +108,7 @@ impl Run {
         self.record_call(around.order, key);
         match launch.refusal.take() {
             Some(error) => self.fail(key, error),
-            None => self.begin_stage_later(around, key),
+            None => self.begin_stage_out_of_line(around, key),
         }
         key
     }

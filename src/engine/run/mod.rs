@@ -207,6 +207,7 @@ impl Run {
         op.call.take_from(&mut launch.call);
         op.kernel = launch.kernel.take();
         op.steps.clear();
+        op.landings.0.clear();
         if launch.program.is_some() || launch.span.is_some() {
             let extras = op.extras.insert(self.spare_extras.take().unwrap_or_default());
             (extras.program, extras.span) =
@@ -240,7 +241,7 @@ impl Run {
             self.release(hold);
             reduce
         });
-        let key = self.release_and_name(hold);
+        let key = self.release(hold);
         let op = &mut self.ops[key.slot];
         match (step.filter(|_| op.lifecycle == Lifecycle::Running), outcome) {
             (Some(Ticket::LOOSE_FRAMES), Some(Err(error))) => self.fail(key, error),
@@ -265,11 +266,7 @@ impl Run {
         Ticket::new(self.ops[key.slot].memory.hold_places([Place::Range(RawBytes::EMPTY)]), None)
     }
 
-    fn release<const N: usize, Part: Copy>(&mut self, hold: Hold<N, Part>) {
-        self.release_and_name(hold);
-    }
-
-    fn release_and_name<const N: usize, Part: Copy>(&mut self, hold: Hold<N, Part>) -> OpKey {
+    fn release<const N: usize, Part: Copy>(&mut self, hold: Hold<N, Part>) -> OpKey {
         let op = &mut self.ops[hold.slot()];
         op.memory.release(hold);
         if op.lifecycle == Lifecycle::Ending && !op.memory.is_held() {
@@ -320,6 +317,11 @@ impl Run {
             return waker;
         };
         std::mem::replace(&mut op.waker, waker)
+    }
+
+    pub fn take_wakers(&mut self) -> Vec<Waker> {
+        let keys = Vec::from_iter(self.ops.all().iter().map(|op| op.key));
+        keys.into_iter().filter_map(|key| self.swap_waker(key, None)).collect()
     }
 
     #[inline(always)]
@@ -391,7 +393,7 @@ impl Run {
         self.ops.get(key)
     }
 
-    /// The call of an operation that succeeded, if it is among the latest.
+    /// The call of an operation that has run, if it is among the latest.
     pub fn past_call(&self, name: OperationName) -> Option<String> {
         self.history.in_full(name)
     }

@@ -59,7 +59,7 @@ impl Run {
     pub(in crate::engine) fn open_gate(&mut self, around: &mut Around<'_>, key: OpKey) {
         let op = &self.ops[key.slot];
         match op.lifecycle {
-            Lifecycle::Opening if op.has_plan => self.begin_stage_later(around, key),
+            Lifecycle::Opening if op.has_plan => self.begin_stage_out_of_line(around, key),
             Lifecycle::Opening => self.ask_program(around, key),
             _ => self.end_when_free(key),
         }
@@ -110,7 +110,7 @@ impl Run {
     }
 
     #[inline(never)]
-    pub(super) fn begin_stage_later(&mut self, around: &mut Around<'_>, key: OpKey) {
+    pub(super) fn begin_stage_out_of_line(&mut self, around: &mut Around<'_>, key: OpKey) {
         self.begin_stage(around, key);
     }
 
@@ -157,23 +157,23 @@ impl Run {
                 }
                 key
             }
-            JobKind::Reduce(hold, Reducer::Builtin(_)) => self.release_and_name(hold),
+            JobKind::Reduce(hold, Reducer::Builtin(_)) => self.release(hold),
             JobKind::Reduce(hold, Reducer::User(kernel)) => {
                 self.ops[hold.slot()].kernel = Some(kernel);
                 self.pass_on_user_code(hold.slot());
-                self.release_and_name(hold)
+                self.release(hold)
             }
             JobKind::Routine(hold, _, kernel) => {
                 if let Some(lent) = kernel.filter(|kernel| kernel.builtin().is_none()) {
                     self.ops[hold.slot()].kernel = Some(lent);
                     self.pass_on_user_code(hold.slot());
                 }
-                self.release_and_name(hold)
+                self.release(hold)
             }
             JobKind::Callback { hold, program, .. } => {
                 self.ops[hold.slot()].extras().program = Some(program);
                 self.pass_on_user_code(hold.slot());
-                self.release_and_name(hold)
+                self.release(hold)
             }
             JobKind::Stage { hold, program, setting } => {
                 let op = &mut self.ops[hold.slot()];
@@ -181,7 +181,7 @@ impl Run {
                 let has_mail = setting.mail.as_ref().is_some_and(|mail| mail.arrived() > 0);
                 self.chores.extend(op.waker.take_if(|_| has_mail).map(Chore::Wake));
                 (op.extras().program, op.memory.buffers.mail) = (Some(program), setting.mail);
-                self.release_and_name(hold)
+                self.release(hold)
             }
         };
         match (self.ops[key.slot].lifecycle, result) {
@@ -217,7 +217,7 @@ impl Run {
             self.chores
                 .extend(std::mem::replace(&mut op.kernel, buffers.operator).map(Chore::DropKernel));
         }
-        self.begin_stage_later(around, key);
+        self.begin_stage_out_of_line(around, key);
     }
 
     /// Goes on from an operation that has run its last step.

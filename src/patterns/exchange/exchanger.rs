@@ -42,7 +42,7 @@ pub struct Exchanged<M> {
 }
 
 impl Exchanger {
-    /// The [`size_limit`](Self::size_limit) at first: 8 GiB.
+    /// A communicator's size limit at first: 8 GiB.
     pub const DEFAULT_SIZE_LIMIT: usize = Comm::DEFAULT_SIZE_LIMIT;
 
     pub(super) fn new(comm: Comm) -> Self {

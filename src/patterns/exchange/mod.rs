@@ -35,7 +35,7 @@ use options::Options;
 pub use options::Sources;
 
 pub use crate::comm::Mode;
-use crate::{Comm, Error, ErrorKind, Op};
+use crate::{Comm, Op};
 
 impl Comm {
     /// Sends each message to its rank, and gives those that came, by ascending source. No rank needs
@@ -68,12 +68,4 @@ impl Comm {
     pub fn exchanger(&self) -> Exchanger {
         Exchanger::new(self.clone())
     }
-}
-
-/// Zeroed elements, or an error where `vec!` would abort the process.
-pub(super) fn allocate<T: Pod>(count: usize) -> Result<Vec<T>, Error> {
-    bytemuck::try_zeroed_vec(count).map_err(|()| {
-        let cause = format!("there is no memory for {count} elements of {} bytes", size_of::<T>());
-        Error::new(ErrorKind::TooLarge, cause)
-    })
 }

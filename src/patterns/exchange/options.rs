@@ -3,6 +3,7 @@
 use mpi::Rank;
 
 use crate::comm::Mode;
+use crate::error::check_rank;
 use crate::{Comm, Error};
 
 /// How a rank knows who sends to it. All ranks must use the same variant.
@@ -85,11 +86,8 @@ pub(super) fn check_ranks(
 ) -> Result<(), Error> {
     let mut previous = None;
     for rank in ranks {
-        if !(0..size).contains(&rank) {
-            return Err(Error::argument(format_args!(
-                "{role} {rank} is not one of the {size} ranks"
-            )));
-        } else if previous.replace(rank) == Some(rank) {
+        check_rank(role, rank, size)?;
+        if previous.replace(rank) == Some(rank) {
             return Err(Error::argument(format_args!("{role} {rank} is named twice")));
         }
     }

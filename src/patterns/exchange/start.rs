@@ -35,8 +35,7 @@ pub(super) fn start<C: Codec, B>(
     let program = (is_staged || report.is_some())
         .then(|| ExchangeProgram::start(comm, options, report, is_staged) as _);
     let draw = |launch: &Launch<'_>| {
-        let peers =
-            launch.mail.as_ref().map_or([&[][..]; 2], |mail| [mail.destinations(), &mail.sources]);
+        let peers = launch.mail.as_ref().map_or([&[][..]; 2], |mail| mail.peers());
         Ok(route.blueprint((comm.group().rank, comm.group().size), peers, window, terms))
     };
     let (mail, variant, lengths) = (Some(mail), window << 8 | usize::from(terms), Lengths::OfMail);

@@ -9,7 +9,7 @@ use super::sharing::{Share, Sharing};
 use crate::algorithms::{Collective, Counts};
 use crate::comm::Planner;
 use crate::engine::{Agreement, Program, Stage, Stager};
-use crate::patterns::exchange::allocate;
+use crate::patterns::memory::allocate;
 use crate::{Comm, Error};
 
 enum GhostStage {

@@ -23,6 +23,7 @@ pub struct GhostUpdate<T> {
     workspace: Workspace,
     /// A reverse update has one.
     operator: Option<Kernel>,
+    has_failed: bool,
     element: PhantomData<fn(T) -> T>,
 }
 
@@ -34,8 +35,13 @@ impl<T: Pod> GhostUpdate<T> {
         operator: Option<Kernel>,
     ) -> Op<Self> {
         let workspace = pattern.take_workspace();
-        let mut update =
-            Self { pattern: pattern.clone(), workspace, operator, element: PhantomData };
+        let mut update = Self {
+            pattern: pattern.clone(),
+            workspace,
+            operator,
+            has_failed: false,
+            element: PhantomData,
+        };
         let refusal = update.gather(arrays).err();
         // The call needs the sizes while it has the update.
         let mut copy = pattern.take_workspace();
@@ -46,14 +52,14 @@ impl<T: Pod> GhostUpdate<T> {
             refusal => pattern.launch(Launch { refusal, ..gist.into() }, Form::Staged, update),
         };
         pattern.keep_workspace(copy);
-        op
+        op.on_failure(|update| update.has_failed = true)
     }
 
     fn gather(&mut self, arrays: &[impl AsRef<[T]>]) -> Result<(), Error> {
         let ([sent, received], Workspace { sizes, messages }) =
             (ends(&self.pattern, &self.operator)?, &mut self.workspace);
         let lens = arrays.iter().map(|array| array.as_ref().len());
-        self.pattern.measure::<T>(lens, sizes).inspect_err(|_| messages.clear())?;
+        self.pattern.measure::<T>(lens, sizes)?;
         let len = (entries(sent) + entries(received)).saturating_mul(sizes.iter().sum());
         messages.try_reserve(len.saturating_sub(messages.len())).map_err(|_| {
             Error::new(
@@ -77,8 +83,12 @@ impl<T: Pod> GhostUpdate<T> {
     /// their owned entries. Nothing is sent.
     ///
     /// # Errors
-    /// If the arrays do not have the lengths of those that the update began with. None then changes.
+    /// If the update has failed, or the arrays do not have the lengths of those that it began with.
+    /// None then changes.
     pub fn apply(&self, arrays: &mut [impl AsMut<[T]>]) -> Result<(), Error> {
+        if self.has_failed {
+            return Err(Error::argument("the update has failed, and has nothing to apply"));
+        }
         let ([sent, received], Workspace { sizes, messages }) =
             (ends(&self.pattern, &self.operator)?, &self.workspace);
         let all = self.pattern.sharing()?.entries;
@@ -91,11 +101,6 @@ impl<T: Pod> GhostUpdate<T> {
             )));
         }
         let entry: usize = sizes.iter().sum();
-        let is_whole = messages.len() == (entries(sent) + entries(received)) * entry;
-        let widens = self.operator.as_ref().is_some_and(|it| it.facts().check_plain().is_err());
-        if !is_whole || widens {
-            return Err(Error::argument("the update has failed, and has nothing to apply"));
-        }
         let mut rest = &messages[entries(sent) * entry..];
         for Share { places, .. } in received {
             for (array, &size) in arrays.iter_mut().zip(sizes) {

@@ -149,7 +149,7 @@ pub(in crate::record) fn perfetto(job: &JoinedLogs, out: impl Write) -> io::Resu
         trace.emit(json!({"ph": "M", "name": "process_name", "pid": process(rank), "args": {"name": name}}))?;
     }
     for (number, meeting) in job.meetings.iter().enumerate() {
-        trace.operation(number, &Course::of(job, meeting), last)?;
+        trace.operation(number, &Course::of_sharers(job, meeting), last)?;
     }
     writeln!(trace.out, "\n]}}")?;
     trace.out.flush()

@@ -209,3 +209,18 @@ fn flags_that_do_not_fit_a_record_are_refused() {
     }
     fails(&mut on(&folder.path().join("rank-0.collecta"), "show", ""), "give its folder");
 }
+
+#[test]
+fn a_picture_of_an_exchange_has_a_bar_at_each_end_of_a_message() {
+    let bars = [1, 2].map(|hops| {
+        let folder = recorded(9, |comm| {
+            let messages = (1..=hops).map(|hop| ((comm.rank() + hop) % 9, vec![1.0; 500]));
+            comm.exchange(Vec::from_iter(messages)).wait().unwrap();
+        });
+        let picture = shown(folder.path(), "--operation 0 -f svg");
+        let is_bare = |group: &&str| group.contains("(send message") && !group.contains("<rect");
+        assert_eq!(picture.split("<g").find(is_bare), None);
+        picture.matches("(send message").count()
+    });
+    assert_eq!(bars, [9, 18]);
+}

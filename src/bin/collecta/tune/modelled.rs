@@ -17,10 +17,10 @@ pub struct ShapeArgs {
     #[arg(long, short = 'p', value_name = "N", conflicts_with = "batches")]
     pub ranks: Option<usize>,
     /// Fill each node with this many consecutive ranks. [default: all on one node]
-    #[arg(long, value_name = "N", requires = "ranks")]
+    #[arg(long, value_name = "N", requires = "ranks", conflicts_with = "batches")]
     ranks_per_node: Option<NonZeroUsize>,
     /// The links between nodes that the rules are for: fabric, ethernet or slow. [default: fabric]
-    #[arg(long, value_name = "CLASS", requires = "ranks")]
+    #[arg(long, value_name = "CLASS", requires = "ranks", conflicts_with = "batches")]
     link_class: Option<LinkClass>,
 }
 

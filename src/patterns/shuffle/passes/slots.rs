@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 
 use crate::Error;
-use crate::patterns::exchange::allocate;
+use crate::patterns::memory::allocate;
 
 /// Twice the number of elements that follow, plus 1 if they are the connection's last.
 type SlotHeader = usize;

@@ -30,6 +30,7 @@ use self::shuffle::BoundedShuffle;
 use self::transpose::Transpose;
 use super::{Job, Reporting};
 use crate::Result;
+use crate::pattern::name_of;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -96,7 +97,7 @@ pub fn run(args: Args, out: &mut impl Write) -> Result {
 }
 
 impl Name {
-    /// Whether it is one of the eight that the mean is taken over. The others are judged one by one.
+    /// Whether it counts in the summary's mean.
     fn is_in_mean(self) -> bool {
         self <= Self::Allreduces
     }
@@ -122,17 +123,12 @@ impl Name {
             Self::PingPong8 => race(job, PingPong::new(comm, 8), batches),
             Self::PingPong1M => race(job, PingPong::new(comm, 1 << 20), batches),
         };
-        times.map_err(|error| format!("{}: {error}", self.text()).into())
-    }
-
-    /// As on the command line.
-    fn text(self) -> String {
-        self.to_possible_value().expect("no pattern is hidden").get_name().to_owned()
+        times.map_err(|error| format!("{}: {error}", name_of(self)).into())
     }
 }
 
 impl Serialize for Name {
     fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-        to.serialize_str(&self.text())
+        to.serialize_str(&name_of(*self))
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::Name;
 use super::race::Times;
 use crate::bench::{geometric_mean, microseconds};
+use crate::pattern::name_of;
 use crate::table::table;
 
 #[derive(Serialize)]
@@ -58,7 +59,7 @@ impl PatternRatios {
     pub fn text(&self) -> String {
         let rows = self.results.iter().map(|PatternRow { pattern, times, over_by_hand }| {
             let [ours, by_hand] = [&times.ours, &times.by_hand].map(|it| microseconds(it.seconds));
-            [pattern.text(), ours, by_hand, format!("{over_by_hand:.2}")]
+            [name_of(*pattern), ours, by_hand, format!("{over_by_hand:.2}")]
         });
         let rows = table(&["pattern", "ours", "by hand", "ours/by hand"], &[1, 2, 3], rows);
         let Some(Summary { patterns, geometric_mean, worst, worst_pattern }) = &self.summary else {
@@ -66,7 +67,7 @@ impl PatternRatios {
         };
         format!(
             "{rows}\n\nThe first {patterns}: geometric mean {geometric_mean:.2}, worst {worst:.2} ({})",
-            worst_pattern.text()
+            name_of(*worst_pattern)
         )
     }
 }
