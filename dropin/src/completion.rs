@@ -4,7 +4,6 @@
 //! deals with its own alone.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 
 use collecta::mpi::ffi::{self, MPI_Request, MPI_Status};
 
@@ -29,7 +28,7 @@ enum Then {
 /// An array of requests, and those in it that are ours and active.
 struct Mixed {
     handles: Handles,
-    ours: Vec<(usize, Arc<Request>)>,
+    ours: Vec<(usize, &'static Request)>,
     then: Then,
 }
 
@@ -42,7 +41,11 @@ impl Mixed {
     }
 
     /// Gives the code of one of ours, whose status becomes the empty one.
-    unsafe fn settle(&self, (place, request): &(usize, Arc<Request>), status: Statuses) -> c_int {
+    unsafe fn settle(
+        &self,
+        (place, request): &(usize, &'static Request),
+        status: Statuses,
+    ) -> c_int {
         // SAFETY: the caller's promise.
         unsafe {
             clear(status);
@@ -58,7 +61,7 @@ impl Mixed {
     /// Each has the place of its status, of which there are `count` in the end.
     unsafe fn settle_many<'a>(
         &self,
-        ended: impl Iterator<Item = (usize, &'a (usize, Arc<Request>))>,
+        ended: impl Iterator<Item = (usize, &'a (usize, &'static Request))>,
         (statuses, count): (Statuses, c_int),
         mut code: c_int,
     ) -> c_int {
