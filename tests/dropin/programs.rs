@@ -52,6 +52,17 @@ fn collectives_advance_inside_any_call_and_operators_stay_on_their_thread() {
 }
 
 #[test]
+fn programs_run_across_nodes() {
+    let (nodes, folder) = (compiled("nodes.c", &["-shared", "-fPIC"]), tempfile::tempdir().unwrap());
+    let file = folder.path().join("empty");
+    for (name, ranks) in [("movement.c", 5), ("requests.c", 2), ("progress.c", 2)] {
+        let program = compiled(name, &["-Wl,--no-as-needed", &nodes]);
+        let outcome = run(Job::new(), ranks, &[&program, file.to_str().unwrap(), "0"]);
+        outcome.assert_success().assert_prints("on several nodes").assert_prints("rank 1 is done");
+    }
+}
+
+#[test]
 fn a_test_of_all_advances_the_librarys_file_requests() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("values");
