@@ -3,11 +3,15 @@
 //! A *wire* joins some processes by one network, and those of a node also by shared-memory lanes.
 //! A communicator and all that derives from it stay on one wire, so each pair has one ordered route.
 
+use std::time::{Duration, Instant};
+
 use rustc_hash::FxHashMap;
 
 use super::shm::{Lane, Lanes};
 use super::{Handoff, Header, Link, Links, Network, Parting, ProcessId, Token};
 use crate::Error;
+
+const HEAD_START: Duration = Duration::from_micros(1);
 
 /// A wire that no engine has yet.
 pub(crate) struct Wire {
@@ -65,6 +69,12 @@ impl Wires {
     #[inline(always)]
     pub fn spins(&self) -> u32 {
         self.spins
+    }
+
+    /// Lets a peer that is polling take the latest frame alone. One that shares a core is not polling.
+    pub fn give_head_start(&self) {
+        let start = Instant::now();
+        while self.spins > 0 && start.elapsed() < HEAD_START {}
     }
 
     #[inline(always)]

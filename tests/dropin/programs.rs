@@ -53,7 +53,8 @@ fn collectives_advance_inside_any_call_and_operators_stay_on_their_thread() {
 
 #[test]
 fn programs_run_across_nodes() {
-    let (nodes, folder) = (compiled("nodes.c", &["-shared", "-fPIC"]), tempfile::tempdir().unwrap());
+    let (nodes, folder) =
+        (compiled("nodes.c", &["-shared", "-fPIC"]), tempfile::tempdir().unwrap());
     let file = folder.path().join("empty");
     for (name, ranks) in [("movement.c", 5), ("requests.c", 2), ("progress.c", 2)] {
         let program = compiled(name, &["-Wl,--no-as-needed", &nodes]);

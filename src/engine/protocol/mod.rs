@@ -187,8 +187,14 @@ impl<L: Lease> Protocol<L> {
         let (mut moved, mut position) = (!self.inbound.is_flushed(), 0);
         self.inbound.flush(&mut self.peers, wires);
         while let Some(&to) = self.peers.backlog.get(position) {
+            let answers_with_data = self.outbound.is_about_to_swap(self.peers.get(to));
             while self.peers.flush_control(wires, to) {
                 moved = true;
+            }
+            if answers_with_data {
+                // A peer that met the invitation and the data in one call to MPI would receive all
+                // of that before it could send, if MPI moves data by the receiver's core.
+                wires.give_head_start();
             }
             moved |= self.outbound.flush(&mut self.peers, wires, to);
             position += usize::from(!self.peers.leave_backlog_if_idle(position));

@@ -13,6 +13,9 @@ use crate::engine::place::Place;
 use crate::transport::shm::Origin;
 use crate::transport::{Flags, FrameKind, Handoff, Header, ProcessId, Tag, Token, Wires};
 
+/// Below this, a pause after the invitation costs more than it saves.
+const WORTH_A_HEAD_START: usize = (128 << 10) + 1;
+
 /// What decides, beside its length, whether a message is offered.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Manner {
@@ -162,6 +165,17 @@ impl<L: Lease> Outbound<L> {
             peers.queue_send(to, token);
         }
         token
+    }
+
+    /// Whether an invitation waits to go to the peer, and right behind it the only long transfer.
+    #[inline]
+    pub fn is_about_to_swap(&self, peer: &Peer<L>) -> bool {
+        let is_due = |send: &Outgoing<L>| {
+            send.grant.is_some() && send.lease.place().len() >= WORTH_A_HEAD_START
+        };
+        self.transfers == 0
+            && peer.is_inviting()
+            && peer.sends.front().and_then(|&token| self.sends.get(token)).is_some_and(is_due)
     }
 
     /// Hands over what the link to one peer has room for. Returns whether there was any.

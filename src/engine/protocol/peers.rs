@@ -79,6 +79,14 @@ pub(super) struct Peers<L> {
     pub pause: Pause,
 }
 
+impl<L> Peer<L> {
+    /// Whether an invitation to it has yet to leave.
+    #[inline]
+    pub fn is_inviting(&self) -> bool {
+        self.control.back().is_some_and(|control| control.header.kind == FrameKind::INVITE)
+    }
+}
+
 impl<L> Peers<L> {
     pub fn new(most_early: usize) -> Self {
         Self {
