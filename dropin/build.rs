@@ -6,9 +6,10 @@ use std::{env, fs};
 
 /// Each condition, and a name whose declaration shows that it holds. Bindings such as mpi4py
 /// look functions up by name, so the drop-in must define none that the library lacks.
-const CONDITIONS: [(&str, &str); 8] = [
+const CONDITIONS: [(&str, &str); 9] = [
     ("has_progress_hook", "ompi_mpi_comm_world"),
     ("has_mpi_1", "MPI_Errhandler_create"),
+    ("has_stateful_handlers", "MPIX_Comm_create_errhandler_x"),
     ("has_large_counts", "MPI_Allreduce_c"),
     ("has_persistent", "MPI_Allreduce_init"),
     ("has_persistent_extension", "MPIX_Allreduce_init"),

@@ -141,3 +141,58 @@ unsafe extern "C-unwind" fn set_adapter(made: MPI_Errhandler, adapter: Adapter) 
     // SAFETY: these are the caller's arguments, and the code, which is none, is not used.
     unsafe { real!(@named "MPII_Errhandler_set_cxx"(made, adapter)) };
 }
+
+/// MPICH 5's handlers with a state of their own, which its Fortran and C++ bindings make.
+#[cfg(has_stateful_handlers)]
+mod stateful {
+    use super::*;
+
+    type Function<Handle> = unsafe extern "C-unwind" fn(Handle, c_int, *mut c_void);
+    type Destructor = Option<unsafe extern "C-unwind" fn(*mut c_void)>;
+    type Given<Handle> = (Function<Handle>, Destructor, *mut c_void);
+
+    unsafe extern "C-unwind" fn relay<H: Copy + 'static>(
+        handle: H,
+        code: c_int,
+        given: *mut c_void,
+    ) {
+        // SAFETY: the library passes what it was given, and the object keeps its handler during a call.
+        unsafe {
+            let (function, _, state) = *given.cast::<Given<H>>();
+            let call = move |returned| {
+                function(handle, code, state);
+                returned
+            };
+            defer(Box::new(call)).map(|at_once| at_once(code));
+        }
+    }
+
+    unsafe extern "C-unwind" fn destroy<H>(given: *mut c_void) {
+        // SAFETY: the library passes what it was given, for the last time.
+        unsafe {
+            let (_, destructor, state) = *Box::from_raw(given.cast::<Given<H>>());
+            destructor.iter().for_each(|destructor| destructor(state));
+        }
+    }
+
+    macro_rules! creators {
+        ($($name:literal($handle:ty);)*) => {stand_in! {$(
+            fn $name(
+                function: Option<Function<$handle>>, destructor: Destructor, state: *mut c_void,
+                made: *mut MPI_Errhandler
+            ) {
+                let Some(function) = function else { return real!($name(function, destructor, state, made)) };
+                let given: *mut Given<$handle> = Box::into_raw(Box::new((function, destructor, state)));
+                let (relay, destroy): (Function<$handle>, Destructor) = (relay::<$handle>, Some(destroy::<$handle>));
+                real!($name(relay, destroy, given, made))
+            }
+        )*}};
+    }
+
+    creators! {
+        "MPIX_Comm_create_errhandler_x"(ffi::MPI_Comm);
+        "MPIX_File_create_errhandler_x"(ffi::MPI_File);
+        "MPIX_Win_create_errhandler_x"(ffi::MPI_Win);
+        "MPIX_Session_create_errhandler_x"(ffi::MPI_Session);
+    }
+}

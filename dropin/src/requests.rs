@@ -266,10 +266,9 @@ unsafe fn started(call: &Call, comm: &Comm) -> State {
 unsafe fn new_handle() -> Result<MPI_Request, Fault> {
     // SAFETY: the caller's promise. Nothing is ever received.
     unsafe {
-        let (mut handle, nobody, nowhere) =
-            (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_PROC_NULL, std::ptr::null_mut());
-        let code =
-            ffi::MPI_Recv_init(nowhere, 0, PACKED, nobody, 0, ffi::RSMPI_COMM_SELF, &mut handle);
+        let (mut handle, nowhere) = (ffi::RSMPI_REQUEST_NULL, std::ptr::null_mut());
+        // Not from `MPI_PROC_NULL`: Intel MPI reports such a request as complete though it is inactive.
+        let code = ffi::MPI_Recv_init(nowhere, 0, PACKED, 0, 0, ffi::RSMPI_COMM_SELF, &mut handle);
         Fault::check("MPI_Recv_init", code).map(|()| handle)
     }
 }

@@ -145,7 +145,9 @@ fn a_program_may_link_the_drop_in() {
 fn it_defines_no_function_that_the_library_lacks() {
     let functions_of = |file: &str| {
         let symbols = succeed(Command::new("nm").args(["-D", "--defined-only", "-j", file]));
-        BTreeSet::from_iter(symbols.lines().filter(|it| it.contains("MPI")).map(String::from))
+        // Only a library's own bindings call its `MPII_` functions.
+        let is_public = |name: &&str| name.contains("MPI_") || name.contains("MPIX_");
+        BTreeSet::from_iter(symbols.lines().filter(is_public).map(String::from))
     };
     let loaded = fs::read_to_string("/proc/self/maps").unwrap();
     let is_mpi = |file: &&str| file.contains("/libmpi.so") || file.contains("/libmpich.so");
