@@ -1,13 +1,15 @@
 //! MPI's collectives: blocking, nonblocking and persistent, with `int` counts and with large ones.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use collecta::mpi::ffi::{self, MPI_Aint, MPI_Comm, MPI_Datatype, MPI_Op, MPI_Request};
 
 use crate::arguments::Arguments::{self, *};
 use crate::arguments::{Blocks, Share};
 use crate::communicators::{find, why_not_attached};
-use crate::library::{SUCCESS, bare, on_own_behalf, stand_in};
+use crate::library::{SUCCESS, bare, on_own_behalf, real, stand_in};
 use crate::prepare::{Refusal, prepare};
 use crate::report;
 use crate::requests::Request;
@@ -20,6 +22,26 @@ enum Form {
     Nonblocking(*mut MPI_Request),
     #[cfg_attr(not(any(has_persistent, has_persistent_extension)), expect(dead_code))]
     Persistent(*mut MPI_Request),
+}
+
+/// Lets the library work, as its own collectives do. A short one of ours never calls it.
+///
+/// Programs also count on a barrier to deliver what peers sent before it, though MPI does not promise that.
+#[inline(always)]
+unsafe fn advance_library(is_barrier: bool) {
+    const CALLS_PER_ADVANCE: u32 = 64;
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let calls = CALLS.load(Relaxed).wrapping_add(1);
+    CALLS.store(calls, Relaxed);
+    if is_barrier || calls.is_multiple_of(CALLS_PER_ADVANCE) {
+        // A probe that finds nothing does it, unless MPICH sees that the communicator has one rank.
+        let (from, rare_tag, mut is_found): (c_int, c_int, c_int) = (0, 32_749, 0);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (world, status) = (ffi::RSMPI_COMM_WORLD, ffi::RSMPI_STATUS_IGNORE);
+            real!("MPI_Iprobe"(from, rare_tag, world, &raw mut is_found, status));
+        }
+    }
 }
 
 /// Gives the code to return, or nothing if the call is the library's.
@@ -51,6 +73,7 @@ unsafe fn take(
             }
         };
         report::count_taken();
+        advance_library(matches!((arguments, form), (Barrier, Form::Blocking)));
         Some(result.map_or_else(|fault| fault.raise(function, comm), |()| SUCCESS))
     }
 }

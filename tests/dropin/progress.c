@@ -138,6 +138,23 @@ static void started_by_another_thread(void) {
     if (rank == 1) meet_in(RECEIVE);
 }
 
+/* Rank 0 calls nothing but short collectives, and rank 1's send needs rank 0's library. */
+static void the_library_advances_in_short_collectives(void) {
+    FOR(has_barriers, 2) FOR(round, 20) {
+        MPI_Request message;
+        int is_sent = 0;
+        if (rank == 0) MPI_Irecv(spare, 1, MPI_INT, 1, 0, WORLD, &message);
+        TAKEN(MPI_Allreduce(MPI_IN_PLACE, &is_sent, 1, MPI_INT, MPI_MAX, WORLD));
+        if (rank == 1) MPI_Issend(ones, 1, MPI_INT, 0, 0, WORLD, &message);
+        for (int calls = 0; !is_sent; CHECK(calls++ < (has_barriers ? 16 : 500))) {
+            if (has_barriers) TAKEN(MPI_Barrier(WORLD));
+            if (rank == 1) MPI_Test(&message, &is_sent, MPI_STATUS_IGNORE);
+            TAKEN(MPI_Allreduce(MPI_IN_PLACE, &is_sent, 1, MPI_INT, MPI_MAX, WORLD));
+        }
+        MPI_Wait(&message, MPI_STATUS_IGNORE);
+    }
+}
+
 static int as_mpi_ends(MPI_Comm self, int key, void *value, void *state) {
     sum_across(RECEIVE), sum_across(SPLIT);
     return MPI_SUCCESS;
@@ -154,6 +171,7 @@ int main(int argc, char **argv) {
     if (level == MPI_THREAD_MULTIPLE) started_by_another_thread();
     else beside_a_reduction_of_the_library();
     MPI_Win_free(&window), MPI_Comm_free(&across);
+    the_library_advances_in_short_collectives();
 
     /* And the other way round: a long message needs its receiver, which is in a collective. */
     MPI_Request message = MPI_REQUEST_NULL;
